@@ -14,6 +14,9 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"toolproxy/internal/http1"
+	"toolproxy/internal/lazy"
 )
 
 // maxPlainBody fits in a socket's buffer, so its write cannot block on a server
@@ -26,8 +29,8 @@ var (
 )
 
 // plainPool sends small requests to an http:// upstream from the caller's own
-// goroutine. net/http still writes and parses every message; what this spares is
-// its Transport's two goroutines for each connection, and the hand-offs to them.
+// goroutine. That spares the two goroutines that net/http's Transport has for each
+// connection, and the hand-offs to them.
 type plainPool struct {
 	address string
 
@@ -48,7 +51,7 @@ func (p *plainPool) send(r *http.Request, isWrite bool) (reply *http.Response, s
 	text := requestBuffers.Get().(*bytes.Buffer)
 	defer requestBuffers.Put(text)
 	text.Reset()
-	if err := r.Write(text); err != nil {
+	if err := http1.WriteRequest(text, r); err != nil {
 		return nil, false, err
 	}
 	// Under load, yielding on each side of the system calls groups them with other
@@ -59,7 +62,10 @@ func (p *plainPool) send(r *http.Request, isWrite bool) (reply *http.Response, s
 	if err != nil {
 		return nil, false, err
 	}
-	body := &plainBody{pool: p, conn: conn, ctx: ctx, stopWatching: context.AfterFunc(ctx, func() { _ = conn.Close() })}
+	// The socket keeps the deadline, so that the attempt's context needs no timer.
+	deadline, _ := ctx.Deadline()
+	_ = conn.SetDeadline(deadline)
+	body := &plainBody{pool: p, conn: conn, ctx: ctx, stopWatching: context.AfterFunc(lazy.Outer(ctx), func() { _ = conn.Close() })}
 	if reply, err = conn.exchange(r, text.Bytes()); err != nil {
 		_ = body.Close()
 		return nil, true, cmp.Or(ctx.Err(), err)
@@ -85,7 +91,7 @@ func (c *plainConn) exchange(r *http.Request, text []byte) (*http.Response, erro
 		return nil, err
 	}
 	for {
-		reply, err := http.ReadResponse(c.reader, r)
+		reply, err := http1.ReadResponse(c.reader, r)
 		if err != nil && c.limit.N <= 0 {
 			return nil, errLongHeaders
 		}
