@@ -8,33 +8,12 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"go.uber.org/zap"
 )
 
 const (
-	maxRequestHeaders = 64 << 10
-	idleTimeout       = 10 * time.Minute // longer than load balancers keep theirs
-	refusalLinger     = 250 * time.Millisecond
-	maxRefusals       = 256
+	refusalLinger = 250 * time.Millisecond
+	maxRefusals   = 256
 )
-
-// Listen returns the http.Server for s, and the listener to give it, which
-// holds to limits.max_connections.
-func (s *Server) Listen(socket net.Listener) (*http.Server, net.Listener) {
-	limits := s.Proxy.Config().Limits
-	limited := &limitedListener{Listener: socket, server: s, refusing: make(chan struct{}, maxRefusals)}
-	server := &http.Server{
-		Handler:        s,
-		ReadTimeout:    limits.RequestTimeout,
-		IdleTimeout:    idleTimeout,
-		MaxHeaderBytes: maxRequestHeaders,
-		ErrorLog:       zap.NewStdLog(s.Telemetry.Log),
-		ConnState:      limited.track,
-	}
-	server.RegisterOnShutdown(limited.closeSilent)
-	return server, limited
-}
 
 // limitedListener tells a connection over the limit so, where netutil's would
 // leave it hanging.
@@ -50,11 +29,8 @@ func (l *limitedListener) track(conn net.Conn, state http.ConnState) {
 	switch state {
 	case http.StateNew:
 		l.silent.Store(conn, nil)
-	case http.StateActive:
+	case http.StateActive, http.StateClosed, http.StateHijacked:
 		l.silent.Delete(conn)
-	case http.StateClosed, http.StateHijacked:
-		l.silent.Delete(conn)
-		l.open.Add(-1)
 	}
 }
 
@@ -74,12 +50,26 @@ func (l *limitedListener) Accept() (net.Conn, error) {
 		}
 		if l.open.Load() < int64(l.server.Proxy.Config().Limits.MaxConnections) {
 			l.open.Add(1)
-			return takingTurns(conn), nil
+			return &countedConn{politeConn: politeConn{conn.(*net.TCPConn)}, open: &l.open}, nil
 		}
 		l.server.Telemetry.Rejected("503")
 		l.refusing <- struct{}{}
 		go l.refuse(conn)
 	}
+}
+
+// countedConn holds its place under the limit until it is closed.
+type countedConn struct {
+	politeConn
+	open   *atomic.Int64
+	closed atomic.Bool
+}
+
+func (c *countedConn) Close() error {
+	if !c.closed.Swap(true) {
+		c.open.Add(-1)
+	}
+	return c.politeConn.Close()
 }
 
 func (l *limitedListener) refuse(conn net.Conn) {

@@ -33,6 +33,7 @@ type Options struct {
 type Server struct {
 	Options
 	routes   *chi.Mux
+	calls    map[string]http.Handler // the POST routes that the lane serves too
 	requests *buffer.Allowance
 	keys     atomic.Pointer[keyring]
 	draining atomic.Bool
@@ -53,13 +54,18 @@ func New(o Options) *Server {
 	r.Get("/readyz", s.readyz)
 	r.Head("/readyz", s.readyz)
 
-	r.Post("/v1/invoke", s.forClients(s.invoke))
+	s.calls = map[string]http.Handler{
+		"/v1/invoke":            s.forClients(s.invoke),
+		"/v1/tool-calls":        s.forClients(s.toolCalls),
+		"/v1/repair/check":      s.forClients(s.checkLocal),
+		"/v1/repair/report":     s.forClients(s.reportLocal),
+		"/v1/hooks/claude-code": s.forClients(s.hook(hooks.ClaudeCode)),
+		"/v1/hooks/gemini-cli":  s.forClients(s.hook(hooks.GeminiCLI)),
+	}
+	for path, handler := range s.calls {
+		r.Method(http.MethodPost, path, handler)
+	}
 	r.Get("/v1/tools", s.forClients(s.listTools))
-	r.Post("/v1/tool-calls", s.forClients(s.toolCalls))
-	r.Post("/v1/repair/check", s.forClients(s.checkLocal))
-	r.Post("/v1/repair/report", s.forClients(s.reportLocal))
-	r.Post("/v1/hooks/claude-code", s.forClients(s.hook(hooks.ClaudeCode)))
-	r.Post("/v1/hooks/gemini-cli", s.forClients(s.hook(hooks.GeminiCLI)))
 	r.Get("/v1/sessions/{id}", s.forClients(s.getSession))
 	r.Delete("/v1/sessions/{id}", s.forClients(s.deleteSession))
 	r.Post("/mcp", s.forClients(s.serveMCP))

@@ -15,13 +15,6 @@ const wholeMessage = 4 << 10
 // With nothing else to run, yielding costs little.
 type politeConn struct{ *net.TCPConn }
 
-func takingTurns(conn net.Conn) net.Conn {
-	if tcp, ok := conn.(*net.TCPConn); ok {
-		return politeConn{tcp}
-	}
-	return conn
-}
-
 func (c politeConn) Read(buffer []byte) (int, error) {
 	n, err := c.TCPConn.Read(buffer)
 	if 0 < n && n < wholeMessage {

@@ -4,11 +4,9 @@ package service
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net"
-	"net/http"
 	"slices"
 	"time"
 
@@ -50,10 +48,10 @@ type Service struct {
 	reloads   reloads
 	cleanups  []func() // run in reverse by Stop
 
-	address net.Addr
-	server  *server.Server
-	http    *http.Server
-	failed  chan error
+	address  net.Addr
+	server   *server.Server // nil with no port
+	shutDown func()
+	failed   chan error
 }
 
 // Start starts a service, which must be stopped.
@@ -139,12 +137,7 @@ func (s *Service) serve(socket net.Listener, redis *store.Redis) {
 	s.atStop(debug.Close)
 	s.server = server.New(server.Options{Proxy: s.proxy, Telemetry: s.telemetry, MCP: s.mcp, Panel: debug, NoAuth: s.options.NoAuth})
 	s.address = socket.Addr()
-	s.http, socket = s.server.Listen(socket)
-	go func() {
-		if err := s.http.Serve(socket); !errors.Is(err, http.ErrServerClosed) {
-			s.failed <- err
-		}
-	}()
+	s.shutDown = s.server.Serve(socket, s.failed)
 	s.Log.Info("listening", zap.Stringer("address", s.address), zap.String("version", s.options.Version))
 }
 
@@ -163,15 +156,14 @@ func (s *Service) ServeStdio(ctx context.Context, in io.ReadCloser, out io.Write
 
 // Stop lets running calls finish, and frees everything.
 func (s *Service) Stop() {
-	if s.http != nil {
+	if s.server != nil {
 		s.server.Drain()
 		s.Log.Info("stopping; running calls finish first")
 		time.Sleep(s.options.Drain)
 	}
 	s.mcp.Close()
-	if s.http != nil {
-		// Each call has a deadline, and each connection a timeout, so this ends.
-		_ = s.http.Shutdown(context.Background())
+	if s.server != nil {
+		s.shutDown()
 	}
 	s.cleanUp()
 }

@@ -1,0 +1,49 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"time"
+
+	"go.uber.org/zap"
+
+	"toolproxy/internal/lane"
+)
+
+const (
+	maxRequestHeaders = 64 << 10
+	idleTimeout       = 10 * time.Minute // longer than load balancers keep theirs
+)
+
+// Serve starts to serve a TCP socket. Failed, which must have room, gets the error
+// if that stops by itself. ShutDown ends it, and waits for the running requests.
+func (s *Server) Serve(socket net.Listener, failed chan<- error) (shutDown func()) {
+	limited := &limitedListener{Listener: socket, server: s, refusing: make(chan struct{}, maxRefusals)}
+	server := &http.Server{
+		ReadTimeout:    s.Proxy.Config().Limits.RequestTimeout,
+		IdleTimeout:    idleTimeout,
+		MaxHeaderBytes: maxRequestHeaders,
+		ErrorLog:       zap.NewStdLog(s.Telemetry.Log),
+		ConnState:      limited.track,
+	}
+	calls := lane.New(server, socket.Addr(), s.calls)
+	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.ServeHTTP(w, r)
+		calls.Take(w, r)
+	})
+	server.RegisterOnShutdown(limited.closeSilent)
+
+	go func() { _ = server.Serve(calls) }() // it fails only by being closed
+	go func() {
+		if err := server.Serve(limited); !errors.Is(err, http.ErrServerClosed) {
+			failed <- err
+		}
+	}()
+	return func() {
+		// Each call has a deadline, and each connection a timeout, so these end.
+		_ = server.Shutdown(context.Background())
+		calls.Wait()
+	}
+}
