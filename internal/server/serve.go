@@ -9,7 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"toolproxy/internal/lane"
+	"toolproxy/internal/fastlane"
 )
 
 const (
@@ -28,7 +28,7 @@ func (s *Server) Serve(socket net.Listener, failed chan<- error) (shutDown func(
 		ErrorLog:       zap.NewStdLog(s.Telemetry.Log),
 		ConnState:      limited.track,
 	}
-	calls := lane.New(server, socket.Addr(), s.calls)
+	calls := fastlane.New(server, socket.Addr(), s.calls)
 	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.ServeHTTP(w, r)
 		calls.Take(w, r)

@@ -33,7 +33,7 @@ type Options struct {
 type Server struct {
 	Options
 	routes   *chi.Mux
-	calls    map[string]http.Handler // the POST routes that the lane serves too
+	calls    map[string]http.Handler // the POST routes that the fast lane serves too
 	requests *buffer.Allowance
 	keys     atomic.Pointer[keyring]
 	draining atomic.Bool

@@ -1,10 +1,10 @@
-// Package lane serves a busy connection's ordinary POSTs for less CPU than an
+// Package fastlane serves a kept connection's ordinary POSTs for less CPU than an
 // http.Server takes. Handlers cannot tell the two apart.
 //
 // Every connection starts with the http.Server. Once that has answered a request
 // which the lane could have served, the lane takes the connection over. At the
 // first request that it cannot serve, it hands the connection back, unread.
-package lane
+package fastlane
 
 import (
 	"context"
