@@ -19,8 +19,14 @@ import (
 // maxPooledReply keeps one large reply from pinning its buffer.
 const maxPooledReply = 256 << 10
 
+// replyBuffer has room for the outcome too, which the encoder needs on the heap.
+type replyBuffer struct {
+	bytes.Buffer
+	outcome tool.Outcome
+}
+
 var (
-	replyBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+	replyBuffers = sync.Pool{New: func() any { return new(replyBuffer) }}
 	// Header values that every reply shares, and that nothing changes.
 	jsonType, noSniff = []string{"application/json"}, []string{"nosniff"}
 )
@@ -41,19 +47,19 @@ func (s *Server) replyOutcome(w http.ResponseWriter, o *tool.Outcome) {
 	if o.KeyMismatch {
 		status = http.StatusUnprocessableEntity
 	}
-	body := replyBuffers.Get().(*bytes.Buffer)
+	body := replyBuffers.Get().(*replyBuffer)
 	body.Reset()
 	// The result is known to be valid JSON, so it is put in as it is, unread.
-	result := o.Result
-	o.Result = nil
-	if err := json.MarshalWrite(body, o, tool.ResultOptions); err != nil {
+	body.outcome = *o
+	body.outcome.Result, body.outcome.Content = nil, nil
+	if err := json.MarshalWrite(&body.Buffer, &body.outcome, tool.ResultOptions); err != nil {
 		s.refuse(w, http.StatusInternalServerError, "The reply could not be written as JSON.")
 		return
 	}
-	if len(result) > 0 {
+	if len(o.Result) > 0 {
 		body.Truncate(body.Len() - len("}"))
 		body.WriteString(`,"result":`)
-		body.Write(result)
+		body.Write(o.Result)
 		body.WriteByte('}')
 	}
 	body.WriteByte('\n')
