@@ -1,13 +1,10 @@
 package upstream
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"io"
-	"math"
 	"net"
 	"net/http"
 	"runtime"
@@ -23,10 +20,7 @@ import (
 // that answers before it reads. Larger requests go through net/http's Transport.
 const maxPlainBody = 8 << 10
 
-var (
-	errLongHeaders = errors.New("server response headers exceeded the limit")
-	requestBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-)
+var requestBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // plainPool sends small requests to an http:// upstream from the caller's own
 // goroutine. That spares the two goroutines that net/http's Transport has for each
@@ -37,13 +31,6 @@ type plainPool struct {
 	mu     sync.Mutex
 	idle   []*plainConn // the longest idle first
 	reaper *time.Timer  // set while any are idle
-}
-
-type plainConn struct {
-	net.Conn
-	reader    *bufio.Reader
-	limit     io.LimitedReader // between the two, to bound a reply's headers
-	idleSince time.Time
 }
 
 // send sends r over one connection, and reports whether it got one.
@@ -79,29 +66,6 @@ func (p *plainPool) send(r *http.Request, isWrite bool) (reply *http.Response, s
 	return reply, true, nil
 }
 
-func (c *plainConn) exchange(r *http.Request, text []byte) (*http.Response, error) {
-	if _, err := c.Write(text); err != nil {
-		return nil, err
-	}
-	c.limit.N = maxReplyHeaders
-	defer func() { c.limit.N = math.MaxInt64 }()
-	_, err := c.reader.Peek(1)
-	runtime.Gosched() // after an error too, or failures would overtake successes and reach the breaker in a row
-	if err != nil {
-		return nil, err
-	}
-	for {
-		reply, err := http1.ReadResponse(c.reader, r)
-		if err != nil && c.limit.N <= 0 {
-			return nil, errLongHeaders
-		}
-		// An interim reply, such as 103, comes before the real one.
-		if err != nil || reply.StatusCode/100 != 1 || reply.StatusCode == http.StatusSwitchingProtocols {
-			return reply, err
-		}
-	}
-}
-
 // connection returns an idle connection that is still fit for use, or a new one.
 func (p *plainPool) connection(ctx context.Context, isWrite bool) (*plainConn, error) {
 	if err := ctx.Err(); err != nil {
@@ -117,9 +81,7 @@ func (p *plainPool) connection(ctx context.Context, isWrite bool) (*plainConn, e
 	if err != nil {
 		return nil, err
 	}
-	conn := &plainConn{Conn: socket, limit: io.LimitedReader{R: socket}}
-	conn.reader = bufio.NewReader(&conn.limit)
-	return conn, nil
+	return newPlainConn(socket.(*net.TCPConn)), nil
 }
 
 func (p *plainPool) takeIdle() *plainConn {

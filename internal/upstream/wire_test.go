@@ -117,6 +117,29 @@ func TestBytesAfterAReplyAreNotTheNextCalls(t *testing.T) {
 	}
 }
 
+func TestAServerThatSpeaksFirstIsHeardAtOnce(t *testing.T) {
+	socket, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer socket.Close()
+	conn, err := (&plainPool{address: socket.Addr().String()}).connection(t.Context(), false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	peer, _ := socket.Accept()
+	defer peer.Close()
+	io.WriteString(peer, "HTTP/1.1 503 Full\r\nContent-Length: 0\r\n\r\n")
+	time.Sleep(50 * time.Millisecond) // for the runtime to take note of it
+
+	conn.SetDeadline(time.Now().Add(20 * time.Second))
+	reply, err := conn.exchange(&http.Request{Method: "GET"}, []byte("GET / HTTP/1.1\r\n\r\n"))
+	if err != nil || reply.StatusCode != 503 {
+		t.Errorf("got %v and %v", reply, err)
+	}
+}
+
 // connect returns a function that makes one attempt, and gives its result or its failure's type.
 func connect(t *testing.T, server *rawServer, plain bool) func(timeout time.Duration) string {
 	socket, err := net.Listen("tcp", "127.0.0.1:0")
