@@ -8,25 +8,30 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"runtime"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	"toolproxy/internal/http1"
 	"toolproxy/internal/lazy"
 )
 
-// connection is one client's connection while the lane has it. One goroutine
-// serves its requests. From the end of each request's body until the next
-// request starts, a second one has the reader, so that a hang-up is seen at once.
+// watchAfter is how long a call runs before a goroutine starts to watch for its
+// caller's hang-up. Quicker calls are spared that goroutine and its read.
+const watchAfter = 25 * time.Millisecond
+
+// connection is one client's connection while the lane has it.
 type connection struct {
 	lane   *Lane
 	socket *socket
 	reader *bufio.Reader
+	idle   atomic.Bool // between requests; whoever clears it has the socket
 
-	watch  chan struct{} // gives the reader to the watcher
-	heard  chan error    // gives it back: nil when a request has started
-	ctx    context.Context
-	hangUp context.CancelFunc
+	watcher *time.Timer // set at the end of each body; once it fires, watch has the reader
+	heard   chan error  // gives the reader back: nil when a request has started
+	ctx     context.Context
+	hangUp  context.CancelFunc
 
 	// These are used again for each request.
 	request http.Request
@@ -35,10 +40,7 @@ type connection struct {
 }
 
 func newConnection(l *Lane, conn net.Conn, buffers *bufio.ReadWriter, remote string) *connection {
-	c := &connection{
-		lane: l, socket: withUnread(conn, buffers.Reader), reader: buffers.Reader,
-		watch: make(chan struct{}, 1), heard: make(chan error, 2), // room for the watcher's word and Close's
-	}
+	c := &connection{lane: l, socket: withUnread(conn, buffers.Reader), reader: buffers.Reader, heard: make(chan error, 1)}
 	c.reader.Reset(c.socket)
 	c.ctx, c.hangUp = context.WithCancel(context.Background())
 	c.request = http.Request{URL: new(url.URL), Header: http.Header{}, Body: &c.body, RemoteAddr: remote}
@@ -52,14 +54,14 @@ func (c *connection) run() {
 		if cause := recover(); cause != nil {
 			c.lane.server.ErrorLog.Printf("http: panic serving %s: %v\n%s", c.request.RemoteAddr, cause, debug.Stack())
 		}
-		if close(c.watch); !handedBack {
+		if !handedBack {
 			_ = c.socket.Close()
 		}
 	}()
-	defer context.AfterFunc(c.lane.closing, func() { c.heard <- net.ErrClosed })()
-	go c.watchForRequests()
+	defer context.AfterFunc(c.lane.closing, c.closeIfIdle)()
+	c.watcher = time.AfterFunc(watchAfter, c.watch)
+	defer c.watcher.Stop()
 
-	c.watch <- struct{}{}
 	for c.awaitRequest() {
 		handler := c.readHead()
 		if handler == nil {
@@ -73,14 +75,18 @@ func (c *connection) run() {
 	}
 }
 
-func (c *connection) watchForRequests() {
-	for range c.watch {
-		err := c.peekRequest()
-		if err != nil {
-			c.hangUp()
-		}
-		c.heard <- err
+func (c *connection) closeIfIdle() {
+	if c.idle.Swap(false) {
+		_ = c.socket.Close()
 	}
+}
+
+func (c *connection) watch() {
+	err := c.peekRequest()
+	if err != nil {
+		c.hangUp()
+	}
+	c.heard <- err
 }
 
 // peekRequest waits for a request to start. Like net/http it looks at four bytes,
@@ -92,8 +98,19 @@ func (c *connection) peekRequest() error {
 }
 
 func (c *connection) awaitRequest() bool {
+	c.idle.Store(true) // first, so that closeIfIdle sees it if the next line misses the closing
+	if c.lane.closing.Err() != nil {
+		return false
+	}
 	_ = c.socket.SetReadDeadline(time.Now().Add(c.lane.server.IdleTimeout))
-	return <-c.heard == nil
+	var err error
+	if c.watcher.Stop() {
+		runtime.Gosched() // under load the request comes meanwhile, and one read will do
+		err = c.peekRequest()
+	} else {
+		err = <-c.heard
+	}
+	return c.idle.Swap(false) && err == nil
 }
 
 // readHead returns the request's handler, or nil, with nothing read, if the
@@ -125,7 +142,7 @@ func (c *connection) serve(handler http.Handler) bool {
 	return c.reply.finish()
 }
 
-// requestBody gives the reader to the watcher once it has been read to its end.
+// requestBody sets the watcher once it has been read to its end.
 type requestBody struct {
 	http1.Body
 	connection *connection
@@ -137,7 +154,7 @@ func (b *requestBody) Read(buffer []byte) (int, error) {
 	if b.Left == 0 && !b.ended {
 		b.ended = true
 		_ = b.connection.socket.SetReadDeadline(time.Time{}) // the call may take any time
-		b.connection.watch <- struct{}{}
+		b.connection.watcher.Reset(watchAfter)
 	}
 	return n, err
 }

@@ -100,6 +100,22 @@ func TestNoByteIsLostOrReadTwice(t *testing.T) {
 	}
 }
 
+// The watcher starts before, as or after each call ends, with the next one sent ahead or not.
+func TestCallsThatEndAsTheWatcherStartsAreAllAnswered(t *testing.T) {
+	g := startRig(t)
+	for _, sentAhead := range []int{1, 2} {
+		c := g.dialLane()
+		for delay := watchAfter - 2*time.Millisecond; delay < watchAfter+time.Millisecond; delay += 200 * time.Microsecond {
+			c.send(strings.Repeat(post("/sleep?"+delay.String(), delay.String()), sentAhead))
+			for range sentAhead {
+				if got, byLane := c.read(); !byLane || got.status != "200 OK" || !strings.HasSuffix(got.body, " "+delay.String()+"\n") {
+					t.Fatalf("after %s: %v", delay, got)
+				}
+			}
+		}
+	}
+}
+
 func TestAHangUpEndsTheRequestsContext(t *testing.T) {
 	g := startRig(t)
 	for _, body := range []string{"", "{}", strings.Repeat("x", 20_000)} {

@@ -45,7 +45,7 @@ func startRig(t *testing.T, adjust ...func(*http.Server)) *rig {
 		change(g.server)
 	}
 	routes := map[string]http.Handler{}
-	for _, path := range []string{"/echo", "/refuse", "/wait", "/close", "/panic", "/short", "/after"} {
+	for _, path := range []string{"/echo", "/refuse", "/wait", "/close", "/panic", "/short", "/after", "/sleep"} {
 		routes[path] = g
 	}
 	g.lane = New(g.server, socket.Addr(), routes)
@@ -85,6 +85,12 @@ func (g *rig) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	case "/after":
 		context.AfterFunc(r.Context(), func() { g.cancelled <- struct{}{} })
+	case "/sleep":
+		delay, _ := time.ParseDuration(r.URL.RawQuery)
+		time.Sleep(delay)
+		if r.Context().Err() != nil {
+			status = http.StatusGone
+		}
 	case "/close":
 		w.Header().Set("Connection", "close")
 	case "/panic":
