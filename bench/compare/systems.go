@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"text/template"
@@ -99,7 +98,7 @@ func render[Data any](r *rig.Rig, name string, data Data) (path string, err erro
 	if err != nil {
 		return "", err
 	}
-	file, err := os.Create(filepath.Join(r.Dir, name))
+	file, err := os.CreateTemp(r.Dir, "*-"+name) // a running system would reload a shared file
 	if err != nil {
 		return "", err
 	}
