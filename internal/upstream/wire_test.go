@@ -134,8 +134,8 @@ func TestAServerThatSpeaksFirstIsHeardAtOnce(t *testing.T) {
 	time.Sleep(50 * time.Millisecond) // for the runtime to take note of it
 
 	conn.SetDeadline(time.Now().Add(20 * time.Second))
-	reply, err := conn.exchange(&http.Request{Method: "GET"}, []byte("GET / HTTP/1.1\r\n\r\n"))
-	if err != nil || reply.StatusCode != 503 {
+	reply, err := conn.exchange(&http.Request{Method: http.MethodGet}, []byte("GET / HTTP/1.1\r\n\r\n"))
+	if err != nil || reply.StatusCode != http.StatusServiceUnavailable {
 		t.Errorf("got %v and %v", reply, err)
 	}
 }
