@@ -39,7 +39,7 @@ func (c *Call) End(o *tool.Outcome, rule string) {
 	outcome := cmp.Or(string(o.Type), string(o.Status), string(tool.OK))
 	repairState := repairStateOf(o)
 	c.count(o, outcome, repairState, elapsed)
-	c.log(o, outcome, repairState, rule, elapsed)
+	c.log(o, outcome, repairState, rule, elapsed, c.endListening(o))
 	c.endSpan(o, repairState)
 	if !o.Replayed { // a replay has the id of the call that ran
 		c.keep(o, repairState, elapsed)
@@ -106,7 +106,7 @@ func (c *Call) count(o *tool.Outcome, outcome string, repairState tool.RepairSta
 
 // log writes the call's one line. It holds no arguments and no result, nor any
 // text that could quote them.
-func (c *Call) log(o *tool.Outcome, outcome string, repairState tool.RepairState, rule string, elapsed time.Duration) {
+func (c *Call) log(o *tool.Outcome, outcome string, repairState tool.RepairState, rule string, elapsed time.Duration, late bool) {
 	level := zap.InfoLevel
 	if o.Status == tool.Error {
 		level = zap.WarnLevel
@@ -139,6 +139,9 @@ func (c *Call) log(o *tool.Outcome, outcome string, repairState tool.RepairState
 	}
 	if o.Replayed {
 		fields = append(fields, zap.Bool("replayed", true))
+	}
+	if late {
+		fields = append(fields, zap.Bool("late", true))
 	}
 	line.Write(fields...)
 }

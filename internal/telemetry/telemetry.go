@@ -29,7 +29,8 @@ type Telemetry struct {
 	calls, repairs, toolRetries, sources, replays, mended, truncated *prometheus.CounterVec
 	attempts, retries, transitions, hedges, exhausted, throttled     *prometheus.CounterVec
 	duration                                                         *prometheus.HistogramVec
-	rejected                                                         *prometheus.CounterVec
+	rejected, lateWrites, duplicates                                 *prometheus.CounterVec
+	listening                                                        prometheus.Gauge
 }
 
 // New returns a Telemetry with a registry of its own. Tracer may be nil.
@@ -60,6 +61,11 @@ func New(log *zap.Logger, redactor *redact.Redactor, tracer trace.Tracer, maxLoc
 		exhausted:   counter("retry_budget_exhausted_total", "Retries and hedges not made for lack of budget.", "upstream"),
 		throttled:   counter("throttled_total", "Calls that pacing or a limit delayed (paced, queued) or refused (held, queue_full, too_late, too_slow).", "upstream", "reason"),
 		rejected:    counter("rejected_requests_total", "Requests refused before they became a call, by HTTP status.", "code"),
+		lateWrites:  counter("late_writes_total", "Writes that ended after their caller was told that they may have run, by how: ok, failed or unknown.", "tool", "outcome"),
+		duplicates:  counter("duplicate_writes_prevented_total", "Repeats of a write that were not sent.", "tool"),
+		listening: promauto.With(registry).NewGauge(prometheus.GaugeOpts{
+			Name: "toolproxy_listening_writes", Help: "Writes whose caller was told that they may have run, and whose reply is still awaited.",
+		}),
 		duration: promauto.With(registry).NewHistogramVec(prometheus.HistogramOpts{
 			Name:    "toolproxy_call_duration_seconds",
 			Help:    "Time of a whole call, with its waits and retries.",
@@ -108,11 +114,12 @@ func (t *Telemetry) ForgetTool(name string) {
 		return
 	}
 	// Each is named in full, as DeletePartialMatch would search those of every tool.
-	for _, vec := range []*prometheus.CounterVec{t.toolRetries, t.replays, t.mended, t.truncated} {
+	for _, vec := range []*prometheus.CounterVec{t.toolRetries, t.replays, t.mended, t.truncated, t.duplicates} {
 		vec.DeleteLabelValues(name)
 	}
 	forget(t.calls, name, tool.OK, tool.Pending)
 	forget(t.calls, name, tool.Types...)
+	forget(t.lateWrites, name, lateOK, lateFailed, lateUnknown)
 	forget(t.repairs, name, tool.RepairRetry, tool.RepairAborted, tool.RepairBlocked, tool.RepairNoSession, recovered)
 	forget(t.sources, name, tool.FromCache, tool.FromStale, tool.FromFallback)
 }

@@ -49,6 +49,10 @@ type timeline struct {
 	mu       sync.Mutex
 	attempts []AttemptRecord
 	waits    []Wait // since the last attempt began
+	// listening marks a write whose caller was told that it may have run, and
+	// ending is how the call ended. Either may be set first.
+	listening bool
+	ending    string
 }
 
 func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
