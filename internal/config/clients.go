@@ -30,6 +30,9 @@ func (c *Config) readClients(all value) {
 		if name == KeyVariable {
 			v.fail("this name is kept for the client of $%s", KeyVariable)
 		}
+		if strings.ContainsRune(name, 0) {
+			v.fail("a client's name cannot hold a NUL")
+		}
 		checkKey(key, client.Key)
 		owners[client.Key] = name
 		c.Clients = append(c.Clients, client)

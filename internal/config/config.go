@@ -26,6 +26,8 @@ type Config struct {
 	Limits     Limits
 	Upstreams  []*Upstream // in file order
 	LocalTools []string    // the names under local_tools: see LocalPolicy
+	// CallerHeaders are those of all the upstreams.
+	CallerHeaders []string
 	// Secrets holds every credential, for the redactor.
 	Secrets []string
 	// Files holds the config file and each local file that it names, for reload.

@@ -24,8 +24,10 @@ const effectChoice = `a %s tool must state its effect, which decides whether a f
 func (u *Upstream) readHandWritten(v value) {
 	v.forbid("it is for the tools that openapi or mcp imports", "include", "exclude", "prefix")
 	tools := v.get("tools")
-	if !tools.given() {
-		v.fail("it has no tools; give it tools, openapi or mcp")
+	if !tools.given() && u.Passthrough {
+		return
+	} else if !tools.given() {
+		v.fail("it has no tools; give it tools, openapi, mcp or passthrough")
 	}
 	u.Faulty = !tools.is(mapping)
 	for name, entry := range tools.named() {

@@ -22,7 +22,7 @@ const (
 	// requestKeys describe the request of a hand-written tool.
 	requestKeys = "method path body body_argument query_arguments header_arguments file_arguments"
 	// sharedKeys are the policy keys that all the tools of an upstream share.
-	sharedKeys = "breaker rate_limit shared_rate_limit max_concurrency tool_search"
+	sharedKeys = "breaker rate_limit shared_rate_limit max_concurrency tool_search isolate"
 )
 
 // ownKeys are the top-level keys that no MCP client's file has.
@@ -31,7 +31,7 @@ var ownKeys = strings.Fields("listen store clients limits defaults upstreams loc
 var (
 	topKeys       = newSection("at the top level", strings.Join(ownKeys, " "), "mcpServers servers")
 	defaultsKeys  = newSection("in defaults", policyKeys, sharedKeys)
-	upstreamKeys  = newSection("on an upstream", "url headers query oauth2 ca_file mcp openapi include exclude prefix tools select result_headers", policyKeys, sharedKeys)
+	upstreamKeys  = newSection("on an upstream", "url headers query oauth2 ca_file mcp openapi include exclude prefix passthrough tools select result_headers", policyKeys, sharedKeys)
 	toolKeys      = newSection("on a tool", "description input_schema default_arguments fixed_arguments headers keep_slashes select result_headers listed", requestKeys, policyKeys)
 	localToolKeys = newSection("on a local tool", "repair")
 	clientKeys    = newSection("on a client", "key tools admin")
@@ -39,7 +39,7 @@ var (
 	mcpKeys       = newSection("under mcp", "command args env url")
 	oauth2Keys    = newSection("under oauth2", "token_url client_id client_secret scopes params")
 	retryKeys     = newSection("under retry", "max_attempts base_delay max_delay")
-	repairKeys    = newSection("under repair", "max_retries cooldown note ignore")
+	repairKeys    = newSection("under repair", "mode max_retries cooldown note ignore")
 	cacheKeys     = newSection("under cache", "ttl stale")
 	breakerKeys   = newSection("under breaker", "failure_threshold reset_timeout")
 	ruleKeys      = newSection("in a rule under errors", "when type")

@@ -92,10 +92,12 @@ type loader struct {
 	// outside holds the parts of each scalar that came from the environment or a file.
 	outside  map[*jsontree.Value][]string
 	expanded int // the bytes that variables have stood for
+	// misplaced holds the scalars with a ${header:NAME} that no upstream has taken.
+	misplaced map[*jsontree.Value]bool
 }
 
 func newLoader(dir string) *loader {
-	return &loader{dir: dir, outside: map[*jsontree.Value][]string{}}
+	return &loader{dir: dir, outside: map[*jsontree.Value][]string{}, misplaced: map[*jsontree.Value]bool{}}
 }
 
 func (l *loader) fail(line int, format string, args ...any) {
@@ -103,6 +105,13 @@ func (l *loader) fail(line int, format string, args ...any) {
 }
 
 func (l *loader) finish(c *Config) (*Config, error) {
+	for n := range l.misplaced {
+		l.fail(n.Source.Line, "${header:NAME} works only in an upstream's headers and query, and in a child's env")
+	}
+	for _, u := range c.Upstreams {
+		c.CallerHeaders = append(c.CallerHeaders, u.CallerHeaders...)
+	}
+	c.CallerHeaders = slices.Compact(slices.Sorted(slices.Values(c.CallerHeaders)))
 	c.Secrets = slices.Compact(slices.Sorted(slices.Values(l.secrets)))
 	c.Files = slices.Compact(slices.Sorted(slices.Values(l.files)))
 	c.Warnings, c.Fallbacks = l.warnings.Tidy(c.Secrets), l.fallbacks

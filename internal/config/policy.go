@@ -73,6 +73,7 @@ type inherited struct {
 	sharedRateLimit Rate
 	maxConcurrency  int
 	toolSearch      bool
+	isolate         Isolation
 }
 
 func builtInPolicy() inherited {
@@ -86,6 +87,7 @@ func builtInPolicy() inherited {
 		cacheOff:       true,
 		breaker:        Breaker{FailureThreshold: 5, ResetTimeout: time.Minute},
 		maxConcurrency: 1024,
+		isolate:        IsolateUser,
 	}
 }
 
@@ -107,6 +109,7 @@ func (p inherited) with(v value) inherited {
 	if search := v.get("tool_search"); search.given() {
 		p.toolSearch = search.boolean()
 	}
+	p.isolate = readIsolation(v.get("isolate"), p.isolate)
 	p.readRetry(v.get("retry"))
 	p.readRepair(v.get("repair"))
 	p.readCache(v.get("cache"))
@@ -163,6 +166,7 @@ func (p *inherited) readRepair(v value) {
 	} else {
 		p.Repair.MaxRetries = limit.count(p.Repair.MaxRetries)
 	}
+	p.Repair.Mode = oneOf(v.get("mode"), p.Repair.Mode, repair.Refuse, repair.Advise)
 	p.Repair.Cooldown = v.get("cooldown").duration(p.Repair.Cooldown)
 	if note, ok := v.get("note").scalar(); ok {
 		if err := repair.CheckNote(note); err != nil {

@@ -28,6 +28,14 @@ type Upstream struct {
 	OAuth2  *OAuth2
 	RootCAs *x509.CertPool // nil means the system's
 	MCP     *MCP           // nil for an HTTP API
+	// CallerHeaders names the headers of a caller's request that its credentials
+	// come from. Header, Query and Env lack the values that hold one: see ForCaller.
+	CallerHeaders []string
+	caller        callerValues
+	// Isolate says which callers share a connection to an MCP server.
+	Isolate Isolation
+	// Passthrough serves an HTTP API as it is, under /v1/http.
+	Passthrough bool
 	// Identity is a hash of where the upstream is and of its credentials. When
 	// it changes, connections, the breaker and the cache start afresh.
 	Identity        string
@@ -48,6 +56,22 @@ type Upstream struct {
 	Origin   Origin
 	// Faulty says that a mistake keeps its tools from being known.
 	Faulty bool
+}
+
+// Isolation is who gets an MCP connection, or a child, of their own.
+type Isolation string
+
+const (
+	IsolateUser    Isolation = "user"    // each client, and each user that it names
+	IsolateSession Isolation = "session" // each of their sessions
+	IsolateOff     Isolation = "off"     // nobody: all share one
+)
+
+func readIsolation(v value, above Isolation) Isolation {
+	if v.off() {
+		return IsolateOff
+	}
+	return oneOf(v, above, IsolateUser, IsolateSession, IsolateOff)
 }
 
 // MCP is how to reach an MCP server: a child to start, or, with no Command,
@@ -74,7 +98,8 @@ func newUpstream(name string, at Origin, policy inherited) *Upstream {
 	return &Upstream{
 		Name: name, Origin: at, Header: http.Header{}, Query: url.Values{},
 		Breaker: policy.breaker, RateLimit: policy.rateLimit, SharedRateLimit: policy.sharedRateLimit, MaxConcurrency: policy.maxConcurrency,
-		ToolSearch: policy.toolSearch, Defaults: &ToolEntry{Origin: at, Unlisted: policy.toolSearch, Effect: policy.effect, policy: policy},
+		ToolSearch: policy.toolSearch, Isolate: policy.isolate,
+		Defaults: &ToolEntry{Origin: at, Unlisted: policy.toolSearch, Effect: policy.effect, policy: policy},
 	}
 }
 
@@ -95,11 +120,16 @@ func readUpstream(name string, v value, defaults inherited) *Upstream {
 	} else {
 		u.Defaults.policy.Timeout = cmp.Or(u.Defaults.policy.Timeout, 10*time.Second)
 		u.setBaseURL(v.require("url"))
+		u.Passthrough = v.get("passthrough").boolean()
 		if document := v.get("openapi"); document.given() {
 			u.OpenAPI = readDocument(document)
 		}
 	}
 	u.Identity = u.identity(authorities)
+	u.takeCallerValues(v.get("headers"), v.get("query"), v.get("mcp").get("env"))
+	if u.MCP != nil && u.CallerHeaders != nil && u.Isolate == IsolateOff {
+		v.fail("its credentials come from each caller, so callers cannot share it; write isolate: user")
+	}
 	u.Faulty = len(v.loader.mistakes) > before || v.hasBrokenPart()
 
 	if u.MCP != nil || u.OpenAPI != nil {
@@ -112,7 +142,7 @@ func readUpstream(name string, v value, defaults inherited) *Upstream {
 
 // Reserved returns the configured values that no argument may replace.
 func (u *Upstream) Reserved() route.Reserved {
-	return route.Reserved{Header: u.Header, Query: u.Query}
+	return route.Reserved{Header: filled(u.Header, u.caller.header, strings.Clone), Query: filled(u.Query, u.caller.query, strings.Clone)}
 }
 
 func (u *Upstream) readMCP(upstream value) {
@@ -120,7 +150,7 @@ func (u *Upstream) readMCP(upstream value) {
 	u.MCP = &MCP{Dir: v.loader.dir}
 	u.Defaults.policy.Timeout = cmp.Or(u.Defaults.policy.Timeout, time.Minute)
 	upstream.forbid("an MCP server's address goes under mcp, as in mcp: {url: ...}", "url")
-	upstream.forbid(onlyHTTP, "openapi", "result_headers")
+	upstream.forbid(onlyHTTP, "openapi", "result_headers", "passthrough")
 	switch {
 	case v.get("url").given():
 		v.forbid("an MCP server has either a url or a command with its args and env", "command", "args", "env")

@@ -76,9 +76,12 @@ func (l *loader) lookUp(expression string, n *jsontree.Value) string {
 	if path, ok := strings.CutPrefix(expression, "file:"); ok && !strings.HasPrefix(path, "-") {
 		return l.readSecretFile(path, n)
 	}
+	if name, ok := strings.CutPrefix(expression, "header:"); ok && !strings.HasPrefix(name, "-") {
+		return l.markCallerHeader(name, n)
+	}
 	name, fallback, hasFallback := strings.Cut(expression, ":-")
 	if !variableName.MatchString(name) {
-		return l.failToExpand(n, "write a variable as ${NAME}, ${NAME:-default} or ${file:PATH}; for a literal ${, write $${")
+		return l.failToExpand(n, "write a variable as ${NAME}, ${NAME:-default}, ${file:PATH} or ${header:NAME}; for a literal ${, write $${")
 	}
 	text, set := os.LookupEnv(name)
 	switch {

@@ -30,6 +30,8 @@ type answer struct {
 	earlierMayHaveRun bool
 
 	attempts int
+	// rescued is what saved the call, if it succeeded and would have failed otherwise.
+	rescued tool.Rescue
 }
 
 func unsent(failure *tool.Failure) answer {
@@ -60,6 +62,7 @@ func succeeded(a answer) tool.Outcome {
 		Source:     a.source,
 		Notice:     sentences(a.notice, a.Result.Notice, a.CutNotice, a.keptNotice),
 		Next:       a.next,
+		Rescued:    a.rescued,
 	}
 	if count, isArray := result.Count(o.Result); isArray {
 		o.Count = new(count)

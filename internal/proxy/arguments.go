@@ -56,6 +56,9 @@ func (c *call) prepare() (failure *tool.Failure) {
 		}
 	}
 	c.request, failure = c.entry.upstream.client.Prepare(t, upstream.Input{
+		Client:         c.Client,
+		Session:        c.Session,
+		Redactor:       c.redactor,
 		Arguments:      all.WithFixed(t.FixedArguments).JSON(),
 		IdempotencyKey: c.upstreamKey(),
 		Progress:       c.Progress,
@@ -63,7 +66,7 @@ func (c *call) prepare() (failure *tool.Failure) {
 		KeptResult:     c.keptFile,
 	})
 	if failure != nil {
-		failure.Cause = cmp.Or(c.schemaFinding(), c.proxy.redactor.String(failure.Cause))
+		failure.Cause = cmp.Or(c.schemaFinding(), c.redactor.String(failure.Cause))
 	}
 	return failure
 }
@@ -79,7 +82,7 @@ func (c *call) isStrict() bool {
 // schemaFinding says how the arguments break the tool's schema, if they do.
 func (c *call) schemaFinding() string {
 	if err := c.entry.Schema.Validate(c.ownArguments().WithDefaults(c.entry.DefaultArguments)); err != nil {
-		return c.proxy.redactor.String(err.Error()) // it may quote a default
+		return c.redactor.String(err.Error()) // it may quote a default
 	}
 	return ""
 }
@@ -99,6 +102,6 @@ func (c *call) remarkOnArguments(o *tool.Outcome) {
 	// An OpenAPI document lists every field. Other schemas often leave some out on purpose.
 	fromOpenAPI := c.entry.Route != nil && c.entry.RemoteName != ""
 	if unknown := c.entry.Schema.UnknownFields(c.ownArguments().Without(c.entry.DefaultArguments), !fromOpenAPI); unknown != "" {
-		o.Notice = strings.TrimSpace("The tool does not list these fields, and may have ignored them: " + c.proxy.redactor.String(unknown) + ". " + o.Notice)
+		o.Notice = strings.TrimSpace("The tool does not list these fields, and may have ignored them: " + c.redactor.String(unknown) + ". " + o.Notice)
 	}
 }

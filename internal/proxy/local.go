@@ -25,7 +25,7 @@ func (p *Proxy) FinishLocal(ctx context.Context, request tool.Call, report tool.
 	c := p.localCall(request)
 	outcome, result := tool.Outcome{Status: tool.OK}, repair.Result{Status: repair.Succeeded}
 	if report.Failed {
-		outcome = tool.Failed(&tool.Failure{Type: tool.InvalidRequest, Detail: classify.Detail(p.redactor.String(report.Error))})
+		outcome = tool.Failed(&tool.Failure{Type: tool.InvalidRequest, Detail: classify.Detail(c.redactor.String(report.Error))})
 		result = repair.Result{Status: repair.Failed, Digest: repair.FailureDigest(&outcome, report.Error+string(report.Output), c.Arguments)}
 	} else if report.Output != nil {
 		result.Digest = repair.ResultDigest(report.Output)
@@ -39,7 +39,7 @@ func (p *Proxy) FinishLocal(ctx context.Context, request tool.Call, report tool.
 }
 
 func (p *Proxy) localCall(request tool.Call) *call {
-	c := &call{Call: request, id: tool.NewID(), proxy: p, catalog: p.catalog.Load()}
+	c := &call{Call: request, id: tool.NewID(), proxy: p, catalog: p.catalog.Load(), redactor: p.RedactorFor(request.Client)}
 	_ = c.readArguments(nil) // whatever the agent ran is hashed as it is
 	return c
 }

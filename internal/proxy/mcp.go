@@ -38,7 +38,7 @@ func (p *Proxy) ReadMCP(ctx context.Context, name string, request tool.Call, par
 		t.HedgeAfter, t.Fallback = 0, ""
 		c.entry = &entry{Tool: t, upstream: c.catalog.upstreams[i], adaptive: &throttle.Adaptive{}}
 		defer c.releaseTool()
-		read.Request = c.entry.upstream.mcp.PrepareRead(c.Tool, params, upstream.Input{Progress: c.Progress, Peer: c.Peer})
+		read.Request = c.entry.upstream.mcp.PrepareRead(c.Tool, params, upstream.Input{Client: c.Client, Session: c.Session, Redactor: c.redactor, Progress: c.Progress, Peer: c.Peer})
 		c.request, c.deadline = read, c.telemetry.Start.Add(t.Deadline)
 		a = c.send(ctx)
 	}

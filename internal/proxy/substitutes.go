@@ -47,7 +47,7 @@ func (p *Proxy) shared(ctx context.Context, c *call, key string, fetch func(cont
 		return unsent(&tool.Failure{Type: tool.Transient, Cause: "the deadline passed while an identical call was running"})
 	}
 	if shared {
-		a.attempts, a.source = 0, tool.FromCache
+		a.attempts, a.source, a.rescued = 0, tool.FromCache, ""
 	}
 	return a
 }
@@ -89,7 +89,7 @@ func (p *Proxy) fallBack(ctx context.Context, c *call, reason *tool.Failure) (a 
 	if a.source == tool.FromCache {
 		notice += ", and " + ageInWords(a.Entry)
 	}
-	a.source, a.notice = tool.FromFallback, notice+"."
+	a.source, a.notice, a.rescued = tool.FromFallback, notice+".", tool.ByFallback
 	return a, true
 }
 
@@ -100,13 +100,13 @@ func (p *Proxy) stale(ctx context.Context, c *call, reason *tool.Failure) (a ans
 	}
 	entry, found := p.cache.Get(ctx, c.cacheKey(), c.entry.Cache.Stale)
 	notice := fmt.Sprintf("%s failed (%s), so this is an earlier result, which %s.", c.Tool, reason.Type, ageInWords(entry))
-	return answer{Entry: entry, source: tool.FromStale, notice: notice}, found
+	return answer{Entry: entry, source: tool.FromStale, notice: notice, rescued: tool.ByStale}, found
 }
 
 func (c *call) cacheKey() string {
 	t := c.entry
 	scope := fmt.Sprintf("%s %s %d %s", t.upstream.identity, t.Fingerprint, t.MaxResultBytes, t.DefaultArguments)
-	return cache.Key(c.Client.Name, scope, c.hash(nil))
+	return cache.Key(c.Client.Owner(), scope, c.hash(nil))
 }
 
 func ageInWords(entry cache.Entry) string {

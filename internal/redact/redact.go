@@ -25,6 +25,9 @@ const (
 // all methods are safe for concurrent use.
 type Redactor struct {
 	all atomic.Pointer[[]*credential]
+	// A Redactor from With knows its parent's credentials, and those of one caller.
+	parent  *Redactor
+	callers []*credential
 
 	mu         sync.Mutex
 	configured []*credential
@@ -39,6 +42,24 @@ func New(secrets ...string) *Redactor {
 	return r
 }
 
+// With returns a Redactor for one caller, which also masks the given credentials.
+// No other caller's text is searched for them, so their number costs nothing.
+func (r *Redactor) With(secrets ...string) *Redactor {
+	if len(secrets) == 0 {
+		return r
+	}
+	return &Redactor{parent: r, callers: newCredentials(secrets)}
+}
+
+func newCredentials(secrets []string) (credentials []*credential) {
+	for _, secret := range secrets {
+		if len(secret) >= MinLength {
+			credentials = append(credentials, newCredential(secret))
+		}
+	}
+	return credentials
+}
+
 // Configure replaces the config's credentials.
 func (r *Redactor) Configure(secrets []string) {
 	r.mu.Lock()
@@ -48,19 +69,17 @@ func (r *Redactor) Configure(secrets []string) {
 			r.retired = keepLast(r.retired, old, maxRetired)
 		}
 	}
-	r.configured = nil
-	for _, secret := range secrets {
-		if len(secret) >= MinLength {
-			r.configured = append(r.configured, newCredential(secret))
-		}
-	}
+	r.configured = newCredentials(secrets)
 	r.publish()
 }
 
 // Learn adds a token that was obtained at run time. Each owner, an upstream, has
 // a list of its own, so that one which renews often cannot push out another's.
 func (r *Redactor) Learn(owner, token string) {
-	if len(token) < MinLength {
+	if r.parent != nil {
+		r.parent.Learn(owner, token)
+		return
+	} else if len(token) < MinLength {
 		return
 	}
 	r.mu.Lock()
@@ -82,9 +101,13 @@ func (r *Redactor) publish() {
 	for _, tokens := range r.tokens {
 		all = append(all, tokens...)
 	}
-	// Longest first, so that a credential which holds another is masked whole.
+	r.all.Store(new(longestFirst(all)))
+}
+
+// longestFirst has a credential that holds another masked whole.
+func longestFirst(all []*credential) []*credential {
 	slices.SortFunc(all, func(a, b *credential) int { return len(b.secret) - len(a.secret) })
-	r.all.Store(&all)
+	return all
 }
 
 // String returns text with every credential masked.
@@ -105,6 +128,9 @@ func (r *Redactor) Bytes(text []byte) []byte {
 }
 
 func (r *Redactor) known() []*credential {
+	if r.parent != nil {
+		return longestFirst(slices.Concat(r.callers, r.parent.known()))
+	}
 	if all := r.all.Load(); all != nil {
 		return *all
 	}

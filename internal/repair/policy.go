@@ -10,8 +10,18 @@ import (
 	"time"
 )
 
+// Mode is what the policy does about a call that keeps failing.
+type Mode string
+
+const (
+	Refuse Mode = "refuse" // the call is not run
+	Advise Mode = "advise" // the call runs, and the model is told to ask the user
+)
+
 // Policy is one tool's repair settings.
 type Policy struct {
+	// Mode is empty by default: Refuse in a session that the caller named, and else Advise.
+	Mode Mode
 	// MaxRetries is the failure on which a call aborts. Zero turns the policy off.
 	MaxRetries int
 	// Cooldown is how long a call stays blocked before one try is let through.

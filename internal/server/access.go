@@ -51,16 +51,19 @@ func (s *Server) guard(next handler, takesBasic bool) http.HandlerFunc {
 			s.deny(w, r, http.StatusForbidden, "With no key set, the proxy answers only to localhost and loopback addresses. Set TOOLPROXY_API_KEY, or start it with --no-auth.")
 			return
 		}
-		client := tool.Anonymous
+		client, key := tool.Anonymous, ""
 		if !open {
-			client = keys.find(presentedKey(r, takesBasic))
+			key = presentedKey(r, takesBasic)
+			client = keys.find(key)
 		}
 		if client == nil {
 			w.Header().Set("WWW-Authenticate", challenge(takesBasic))
 			s.deny(w, r, http.StatusUnauthorized, "The key is missing or wrong. Send it as: Authorization: Bearer KEY.")
 			return
 		}
-		next(w, r, client)
+		if caller, ok := s.withUser(w, r, client, key); ok {
+			next(w, r, caller)
+		}
 	}
 }
 

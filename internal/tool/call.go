@@ -1,9 +1,14 @@
 package tool
 
 import (
+	"errors"
 	"math/rand/v2"
 	"time"
 )
+
+// ErrCancelled is the cause with which a call's context ends when its client says
+// that it no longer wants the call. A mere hang-up does not stop a write that was sent.
+var ErrCancelled = errors.New("its client cancelled it")
 
 // Call is one request to run a tool, from any front door.
 type Call struct {

@@ -2,13 +2,29 @@ package tool
 
 import "path"
 
-// Client is who makes a call. Sessions, idempotency keys and cached results
-// belong to one client.
+// UserHeader names the user for whom a client makes a request.
+const UserHeader = "X-User-Id"
+
+// Client is who makes a call: a program with a key, and the user that it acts for, if any.
 type Client struct {
 	Name string
 	// Tools holds globs on tool names. Nil allows every tool; empty allows none.
 	Tools []string
 	Admin bool
+	// User is empty unless the request names one. The client vouches for it.
+	User string
+	// Credentials are the request's headers that a ${header:NAME} takes, by
+	// canonical name. They are never stored.
+	Credentials map[string]string
+}
+
+// Owner is the scope of all that is private: sessions, keys, results and history.
+// Bounds and access go by Name. No header can hold the NUL, so no two owners are equal.
+func (c *Client) Owner() string {
+	if c.User == "" {
+		return c.Name
+	}
+	return c.Name + "\x00" + c.User
 }
 
 // Anonymous is every caller of a proxy that has no keys.

@@ -91,6 +91,8 @@ type Failure struct {
 	Cause string
 	// Detail is the upstream's own reason. It is untrusted.
 	Detail string
+	// Body is the upstream's whole reply as JSON, text as a string. It is masked.
+	Body string
 	// Content and Meta are what an MCP tool's error holds beyond Detail, as JSON:
 	// an array of content blocks, and its _meta.
 	Content, Meta string

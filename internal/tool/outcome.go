@@ -34,6 +34,22 @@ const (
 	FromCache    Source = "cache"
 	FromStale    Source = "stale"
 	FromFallback Source = "fallback"
+	// FromConfirm is what a write's confirm read found, when the write's own reply was lost.
+	FromConfirm Source = "confirmed"
+)
+
+// Rescue says what saved a call that would have failed without the proxy.
+type Rescue string
+
+const (
+	ByRetry     Rescue = "retry"
+	ByWait      Rescue = "wait"
+	ByMend      Rescue = "mend"
+	ByFallback  Rescue = "fallback"
+	ByStale     Rescue = "stale"
+	ByHedge     Rescue = "hedge"
+	ByLateReply Rescue = "late_reply"
+	ByConfirm   Rescue = "confirm"
 )
 
 // RepairState is what the repair policy made of a failure.
@@ -77,15 +93,16 @@ type Outcome struct {
 	Notice    string            `json:"notice,omitzero"`
 	Next      *Part             `json:"next,omitzero"`
 
-	Type           Type     `json:"type,omitzero"`
-	Action         Action   `json:"action,omitzero"`
-	RetryAfter     *float64 `json:"retry_after,omitzero"`
-	Message        string   `json:"message,omitzero"`
-	Detail         string   `json:"detail,omitzero"`
-	UserMessage    string   `json:"user_message,omitzero"`
-	Executed       Executed `json:"executed,omitzero"`
-	UpstreamStatus int      `json:"upstream_status,omitzero"`
-	Repair         *Repair  `json:"repair,omitzero"`
+	Type           Type           `json:"type,omitzero"`
+	Action         Action         `json:"action,omitzero"`
+	RetryAfter     *float64       `json:"retry_after,omitzero"`
+	Message        string         `json:"message,omitzero"`
+	Detail         string         `json:"detail,omitzero"`
+	UserMessage    string         `json:"user_message,omitzero"`
+	Executed       Executed       `json:"executed,omitzero"`
+	UpstreamStatus int            `json:"upstream_status,omitzero"`
+	UpstreamBody   jsontext.Value `json:"upstream_body,omitzero"`
+	Repair         *Repair        `json:"repair,omitzero"`
 
 	Attempts int      `json:"attempts"`
 	Fixes    []string `json:"fixes,omitempty"`
@@ -97,6 +114,8 @@ type Outcome struct {
 	Cause string `json:"-"`
 	// Advice replaces the stock order in Message: see Failure.
 	Advice string `json:"-"`
+	// Rescued is empty unless the call succeeded, and would have failed without the proxy.
+	Rescued Rescue `json:"-"`
 	// Recovered marks the success of a call that had been failing in its session.
 	Recovered bool `json:"-"`
 	// KeyMismatch marks the refusal of an idempotency key that another call has used.
@@ -119,6 +138,9 @@ func Failed(f *Failure) Outcome {
 		Advice:         f.Advice,
 		Detail:         f.Detail,
 		UpstreamStatus: f.Status,
+	}
+	if f.Body != "" {
+		outcome.UpstreamBody = jsontext.Value(f.Body)
 	}
 	if f.Content != "" || f.Meta != "" {
 		outcome.Content, outcome.Meta = jsontext.Value(f.Content), jsontext.Value(f.Meta)

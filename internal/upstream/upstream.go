@@ -14,6 +14,11 @@ import (
 
 // Input is what one call gives its upstream.
 type Input struct {
+	// Client is who makes the call, and Session its conversation, if it has one.
+	Client  *tool.Client
+	Session string
+	// Redactor also masks the credentials that came with the call. It may be nil if none did.
+	Redactor *redact.Redactor
 	// Arguments are checked, and hold the default and fixed ones.
 	Arguments jsontext.Value
 	// IdempotencyKey is the value for the tool's IdempotencyHeader; empty sends none.

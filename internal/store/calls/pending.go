@@ -25,7 +25,7 @@ const (
 
 // The causes with which a pending call's context may end.
 var (
-	ErrCancelled = errors.New("its client cancelled it")
+	ErrCancelled = tool.ErrCancelled
 	ErrStopping  = errors.New("the proxy stopped before it ended")
 )
 

@@ -3,6 +3,7 @@ package httpapi
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"maps"
@@ -23,6 +24,7 @@ const jsonType = "application/json"
 // API is an HTTP API.
 type API struct {
 	*upstream.Transport
+	config   *config.Upstream
 	base     *url.URL
 	options  upstream.Options
 	reserved route.Reserved
@@ -34,6 +36,21 @@ type API struct {
 
 // New returns the HTTP API that u describes.
 func New(u *config.Upstream, o upstream.Options) *API {
+	return newAPI(u, o, upstream.NewTransport(u, o))
+}
+
+// forCaller returns the API with the credentials that came with a call, on the same connections.
+func (h *API) forCaller(in upstream.Input) (*API, *tool.Failure) {
+	own, failure := h.config.ForCaller(in.Client)
+	if failure != nil || own == h.config {
+		return h, failure
+	}
+	options := h.options
+	options.Redactor = cmp.Or(in.Redactor, options.Redactor)
+	return newAPI(own, options, h.Transport), nil
+}
+
+func newAPI(u *config.Upstream, o upstream.Options, transport *upstream.Transport) *API {
 	header := http.Header{
 		"User-Agent":      {"toolproxy/" + o.Version},
 		"Accept":          {"application/json, */*;q=0.8"},
@@ -42,7 +59,8 @@ func New(u *config.Upstream, o upstream.Options) *API {
 	maps.Copy(header, u.Header)
 	return &API{
 		base:        u.URL,
-		Transport:   upstream.NewTransport(u, o),
+		config:      u,
+		Transport:   transport,
 		options:     o,
 		reserved:    route.Reserved{Header: u.Header, Query: u.Query},
 		basePath:    u.URL.EscapedPath(),
@@ -65,6 +83,10 @@ func (h *API) Close() { h.CloseIdleConnections() }
 
 // Prepare builds the request of a call.
 func (h *API) Prepare(t *catalog.Tool, in upstream.Input) (upstream.Request, *tool.Failure) {
+	h, failure := h.forCaller(in)
+	if failure != nil {
+		return nil, failure
+	}
 	built, err := t.Route.WithKeptResults(in.KeptResult).Build(in.Arguments, h.reserved)
 	if err != nil {
 		return nil, tool.Invalid(err.Error())
