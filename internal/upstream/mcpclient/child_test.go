@@ -197,3 +197,18 @@ func TestChildGetsNoneOfTheProxysSecrets(t *testing.T) {
 		t.Errorf("the child got %s", env)
 	}
 }
+
+func TestRestartsAreCountedWithTheLastOutput(t *testing.T) {
+	s := connect(t, childUpstream("fake"))
+	s.value("stderr", arguments{Text: "panic with " + secret, Size: 2})
+	s.failure("die", arguments{}, tool.Transient, tool.Uncertain)
+	s.value("stderr", arguments{Text: "about to leave", Size: 1})
+	first := s.Restarts()
+	equal(t, "count", first.Count, 1)
+	equal(t, "reason", first.Reason, "the MCP server exited (exit status 7)")
+	equal(t, "output", strings.Join(first.Output, "|"), "panic with [redacted]|panic with [redacted]")
+
+	s.value("last_reply", arguments{}) // it dies between two calls
+	eventually(t, "the second restart", func() bool { return s.Restarts().Count == 2 })
+	equal(t, "output", strings.Join(s.Restarts().Output, "|"), "about to leave")
+}

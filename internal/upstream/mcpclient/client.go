@@ -69,10 +69,11 @@ type Client struct {
 	audience    atomic.Pointer[Audience]
 	subscribing sync.Mutex
 
-	mu      sync.Mutex
-	session *session // nil while there is none
-	next    *dial    // the connection that is being made, or will be next
-	problem string
+	mu       sync.Mutex
+	session  *session // nil while there is none
+	next     *dial    // the connection that is being made, or will be next
+	problem  string
+	restarts Restarts
 }
 
 // dial is one try at making a session, which all waiting calls share.

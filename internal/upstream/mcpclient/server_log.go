@@ -1,6 +1,7 @@
 package mcpclient
 
 import (
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -61,14 +62,21 @@ func (l *lastLines) add(line []byte) {
 	l.count++
 }
 
+// all returns the lines, masked, with the oldest first.
+func (l *lastLines) all(redactor *redact.Redactor) (lines []string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for i := max(0, l.count-len(l.lines)); i < l.count; i++ {
+		lines = append(lines, printable(l.lines[i%len(l.lines)], redactor))
+	}
+	return lines
+}
+
 // text returns as many of the newest lines as fit in a failure's detail.
 func (l *lastLines) text(redactor *redact.Redactor) string {
 	const room = 1500
-	l.mu.Lock()
-	defer l.mu.Unlock()
 	text := ""
-	for i := l.count - 1; i >= max(0, l.count-len(l.lines)); i-- {
-		line := printable(l.lines[i%len(l.lines)], redactor)
+	for _, line := range slices.Backward(l.all(redactor)) {
 		if text != "" && len(text)+len(line) > room {
 			break
 		}

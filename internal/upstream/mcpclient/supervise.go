@@ -182,6 +182,7 @@ func (c *Client) retire(s *session) {
 	}
 	if c.hasChild() {
 		finish() // two children at once could fight over a lock or a port
+		c.noteRestart(s)
 	} else {
 		c.running.Go(finish)
 	}
