@@ -9,6 +9,7 @@ import (
 
 	"toolproxy/internal/catalog/openapi"
 	"toolproxy/internal/config"
+	"toolproxy/internal/mcpwire"
 	"toolproxy/internal/tool"
 )
 
@@ -54,7 +55,7 @@ func importMCP(u *config.Upstream, list []tool.Tool) ([]*Tool, Findings) {
 	offered := make([]Tool, len(list))
 	for i, t := range list {
 		t.Effect = cmp.Or(t.Effect, tool.Write)
-		offered[i] = Tool{Tool: t, RemoteName: t.Name}
+		offered[i] = Tool{Tool: t, RemoteName: t.Name, AssumedWrite: t.Effect == tool.Write && !hintsAtEffect(t)}
 	}
 	tools, found := importTools(u, offered)
 	for _, t := range tools {
@@ -64,6 +65,14 @@ func importMCP(u *config.Upstream, list []tool.Tool) ([]*Tool, Findings) {
 		}
 	}
 	return tools, found
+}
+
+// hintsAtEffect reports whether an MCP tool's annotations say what running it does.
+func hintsAtEffect(t tool.Tool) bool {
+	hints := mcpwire.Parse(t.Definition).Object("annotations")
+	return slices.ContainsFunc([]string{"readOnlyHint", "destructiveHint", "idempotentHint"}, func(name string) bool {
+		return hints[name].Kind() == 't' || hints[name].Kind() == 'f'
+	})
 }
 
 // importTools picks, names and builds the tools that a source offers. One that

@@ -153,3 +153,22 @@ func TestWrapKeepsNamesAndSchemasAsTheyAre(t *testing.T) {
 	tools, _ := c.Tools(Lists{c.Upstreams[0]: {{Name: "2fa.check/now", InputSchema: []byte(published), OutputSchema: []byte(`{}`)}}})
 	equal(t, "tool", []string{tools[0].Name, string(tools[0].PublishedSchema), string(tools[0].OutputSchema)}, []string{"2fa.check/now", published, "{}"})
 }
+
+func TestAToolWithNoHintsIsOnlyAssumedToBeAWrite(t *testing.T) {
+	c := mustParse(t, "upstreams:\n  s:\n    mcp: {command: server}\n    tools: {configured: {effect: write}}\n")
+	var list []tool.Tool
+	for name, annotations := range map[string]string{
+		"bare": `null`, "titled": `{"title":"Run","openWorldHint":true}`, "unreadable": `{"readOnlyHint":null}`, "configured": `{}`,
+		"changes": `{"readOnlyHint":false}`, "adds": `{"destructiveHint":false}`, "destroys": `{"destructiveHint":true}`,
+	} {
+		list = append(list, tool.Tool{Name: name, Effect: tool.Write, InputSchema: []byte(`{"type":"object"}`), Definition: []byte(`{"annotations":` + annotations + `}`)})
+	}
+	tools, _ := c.Tools(Lists{c.Upstreams[0]: list})
+	var assumed []string
+	for _, imported := range tools {
+		if imported.AssumedWrite {
+			assumed = append(assumed, imported.Name)
+		}
+	}
+	equal(t, "assumed", slices.Sorted(slices.Values(assumed)), []string{"bare", "titled", "unreadable"})
+}

@@ -18,6 +18,10 @@ type Tool struct {
 	// Tool is what a model sees. Its schema leaves the fixed arguments out, and
 	// requires none that has a default.
 	tool.Tool
+	// AssumedWrite marks a tool whose Effect is Write only because nobody has
+	// said what it is: an MCP tool with no hints, and no effect in the config.
+	AssumedWrite bool
+
 	RemoteName string       // an imported tool's name at its source
 	Route      *route.Route // nil for an MCP tool
 	Header     http.Header  // sent beside the upstream's, and in place of those of the same name
@@ -55,7 +59,9 @@ func (f *Findings) warn(at config.Origin, format string, args ...any) {
 func build(t Tool, e *config.ToolEntry) (*Tool, Findings) {
 	var found Findings
 	t.entry, t.Header, t.Select, t.ResultHeaders, t.Unlisted = e, e.Header, e.Select, e.ResultHeaders, e.Unlisted
-	t.Effect = cmp.Or(e.Effect, t.Effect)
+	if e.Effect != "" {
+		t.Effect, t.AssumedWrite = e.Effect, false
+	}
 	if e.Description != nil {
 		t.Description = *e.Description
 	}
