@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
@@ -172,4 +173,45 @@ func TestAClientsFileIsServedAsItStands(t *testing.T) {
 	session := connectOverStdio(t, command([]string{"WORD=hallo"}, "serve", "--stdio", "--config", file))
 	wantCallToSay(t, session, "en_greet", "/hello")
 	wantCallToSay(t, session, "de_greet", "/hallo")
+}
+
+func TestWrapTakesPolicyFromAFile(t *testing.T) {
+	t.Parallel()
+	server := mcp.NewServer(&mcp.Implementation{Name: "remote"}, nil)
+	for _, name := range []string{"slow", "other", "hidden"} {
+		server.AddTool(&mcp.Tool{Name: name, InputSchema: map[string]string{"type": "object"}}, func(ctx context.Context, _ *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			select {
+			case <-ctx.Done():
+			case <-time.After(2 * time.Second):
+			}
+			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "done"}}}, nil
+		})
+	}
+	remote := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil))
+	t.Cleanup(remote.Close)
+	file := writeFile(t, filepath.Join(t.TempDir(), "policy.yaml"), "\ufeffdefaults: {timeout: 100ms}\r\nexclude: [hidden]\r\ntools: {slow: {timeout: 1m}}\r\n")
+	session := connectOverStdio(t, command(nil, "wrap", remote.URL, "--config", file))
+	wantCallToSay(t, session, "slow", "done")
+	for _, name := range []string{"other", "hidden"} {
+		if result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: name}); err == nil && !result.IsError {
+			t.Errorf("%s was answered", name)
+		}
+	}
+}
+
+func TestWrapNamesWhatMakesNoSenseInItsFile(t *testing.T) {
+	for text, want := range map[string]string{
+		"defaults: {}\nupstreams: {}":             "policy.yaml:2: upstreams: wrap serves only",
+		`{"mcpServers": {"a": {"command": "x"}}}`: "policy.yaml:1: mcpServers: wrap serves only",
+		"listen: 8080":                            "--listen",
+		"timeout: 5s":                             "it belongs in defaults",
+		"defaults: {timeout: soon}":               "policy.yaml:1: defaults.timeout",
+		"defaults: {idempotency_header: X-Key}":   "a child process gets no headers",
+		"tools: {a: {path: /a}}":                  "tools.a.path",
+	} {
+		file := writeFile(t, filepath.Join(t.TempDir(), "policy.yaml"), text)
+		if output, err := command(nil, "wrap", "--config", file, "--", binary).CombinedOutput(); err == nil || !strings.Contains(string(output), want) {
+			t.Errorf("%s: %v: %s", text, err, output)
+		}
+	}
 }

@@ -23,8 +23,8 @@ func wrapCommand() *cobra.Command {
 	var listen, transport, logLevel string
 	command := &cobra.Command{
 		Use:   "wrap [flags] (URL | -- COMMAND [ARG...])",
-		Short: "Stand in front of one MCP server, with no config file",
-		Long: `Serve one MCP server on standard input and output, with no config file.
+		Short: "Stand in front of one MCP server",
+		Long: `Serve one MCP server on standard input and output. It needs no config file.
 
 Put "toolproxy wrap --" before the command that an MCP client starts. The server
 gets the same environment and folder, and its tools keep their names. For a remote
@@ -51,6 +51,7 @@ server, give its URL. Logs go to standard error.`,
 	}
 	set := command.Flags()
 	set.SetInterspersed(false) // what follows the command is the command's
+	set.StringVarP(&server.File, "config", "c", "", "a `file` of policy for the server, such as defaults and tools")
 	set.StringArrayVarP(&server.Headers, "header", "H", nil, "send `'Name: value'` to the URL; may be repeated")
 	set.StringVar(&transport, "transport", "http", "http, which falls back to sse by itself, or sse")
 	set.StringVar(&listen, "listen", "", "also serve /debug and /metrics on this `address` or port")
@@ -65,7 +66,7 @@ func wrap(ctx context.Context, server config.Wrapped, listen, logLevel string) e
 	}
 	cfg, err := server.Config()
 	if err != nil {
-		return err
+		return wrapError(server.File, err)
 	}
 	if program := cfg.Upstreams[0].MCP.Command; program != "" {
 		if _, err := exec.LookPath(program); err != nil && !errors.Is(err, exec.ErrDot) {
@@ -79,11 +80,11 @@ func wrap(ctx context.Context, server config.Wrapped, listen, logLevel string) e
 	defer stopSignals()
 	tools, err := catalog.New(ctx, cfg)
 	if err != nil {
-		return err
+		return wrapError(server.File, err)
 	}
 	options := service.Options{Listen: listen, Logs: os.Stderr, LogLevel: level, Version: version()}
 	running, err := service.Start(ctx, tools, options)
-	if errors.Is(err, syscall.EADDRINUSE) { // a client starts one copy for each of its windows
+	if errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, windowsAddressInUse) { // a client starts one copy for each of its windows
 		fmt.Fprintf(os.Stderr, "toolproxy: %s is taken, so this copy has no /debug\n", listen)
 		options.Listen = ""
 		running, err = service.Start(ctx, tools, options)
@@ -94,6 +95,17 @@ func wrap(ctx context.Context, server config.Wrapped, listen, logLevel string) e
 	defer running.Stop()
 	defer stopSignals() // a second signal ends the process at once
 	return running.ServeStdio(ctx, os.Stdin, os.Stdout)
+}
+
+// windowsAddressInUse is WSAEADDRINUSE, which syscall.EADDRINUSE does not match.
+const windowsAddressInUse = syscall.Errno(10048)
+
+// wrapError names the config file, unless a mistake is in the command line.
+func wrapError(file string, err error) error {
+	if mistakes, ok := errors.AsType[config.Mistakes](err); ok && mistakes[0].Line > 0 {
+		return configError(file, err)
+	}
+	return err
 }
 
 // hintForCommand names the usual slips behind a program that is not found.

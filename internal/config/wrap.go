@@ -3,8 +3,10 @@ package config
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net/url"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"toolproxy/internal/jsontree"
@@ -14,21 +16,31 @@ import (
 // client is the user, and had no limit before.
 const wrapLimit = 64 << 20
 
+// wrapKeys are those of wrap's policy file: a config's own, less its upstreams,
+// and those by which an upstream picks and describes its tools.
+var wrapKeys = newSection("in wrap's config", "defaults tools include exclude limits store clients local_tools $schema")
+
 // Wrapped is the one server of `toolproxy wrap`, as its command line gives it.
 type Wrapped struct {
 	Command []string // a program and its arguments, or a URL alone
 	Headers []string // each as Name: value
 	SSE     bool
+	File    string // holds policy for the server; it may be empty
 }
 
 // Config returns a config that serves the server to one client. Nothing in the
-// command line is expanded: a shell or a client has done that.
+// command line is expanded: a shell or a client has done that. Only a mistake
+// in the file has a line.
 func (w Wrapped) Config() (*Config, error) {
-	l := newLoader("")
-	nothing := value{loader: l}
-	c := readConfig(nothing)
-	c.Limits.MaxRequestBytes, c.Limits.MaxReplyBytes = wrapLimit, wrapLimit
-	u := newUpstream("", Origin{}, transparentPolicy(nothing))
+	top, server, err := readWrapFile(w.File)
+	if err != nil {
+		return nil, err
+	}
+	l := top.loader
+	c := readConfig(top)
+	c.Limits.MaxRequestBytes = top.get("limits").get("max_request_bytes").bytes(wrapLimit)
+	c.Limits.MaxReplyBytes = top.get("limits").get("max_reply_bytes").bytes(wrapLimit)
+	u := newUpstream("", Origin{}, transparentPolicy(top.get("defaults")))
 	u.MCP = &MCP{Transparent: true, SingleClient: true, SSE: w.SSE}
 
 	switch target := w.Command[0]; {
@@ -46,10 +58,52 @@ func (w Wrapped) Config() (*Config, error) {
 	default:
 		u.Name = upstreamName(filepath.Base(target))
 		u.MCP.Command, u.MCP.Args, u.MCP.InheritEnv = target, w.Command[1:], true
+		top.get("defaults").forbid(noHeaders, "idempotency_header")
 	}
+	u.readImport(server)
 	u.Identity = u.identity("")
 	c.Upstreams = []*Upstream{u}
 	return l.finish(c)
+}
+
+// readWrapFile returns the keys of wrap's policy file, which may be none: those
+// that every config has, and those that an upstream would have.
+func readWrapFile(path string) (top, server value, err error) {
+	l := newLoader("")
+	nothing := value{loader: l}
+	if path == "" {
+		return nothing, nothing, nil
+	}
+	data, err := readFile(path, maxConfigBytes)
+	if err == nil {
+		l.dir, err = filepath.Abs(filepath.Dir(path))
+	}
+	if err != nil {
+		return nothing, nothing, fmt.Errorf("cannot read the config %s: %w", path, err)
+	}
+	root := l.parse(data)
+	if root == nil {
+		return nothing, nothing, nil
+	}
+	takeKeys(root, holdsAnchors)
+	unfit := takeKeys(root, func(key string) bool { return !slices.Contains(wrapKeys.keys, key) && key != "<<" })
+	for pair := range slices.Chunk(unfit.Content, 2) {
+		l.fail(pair[0].Line, "%s", whyNotForWrap(pair[0].Value))
+	}
+	own := takeKeys(root, func(key string) bool { return slices.Contains(upstreamKeys.keys, key) })
+	return value{l.tree(root), Origin{Line: root.Line}, l}, value{l.tree(own), Origin{Line: root.Line}, l}, nil
+}
+
+func whyNotForWrap(key string) string {
+	switch key {
+	case "upstreams", "mcpServers", "servers":
+		return key + ": wrap serves only the server on its command line; put its policy under defaults or tools, or use `toolproxy serve --stdio`"
+	case "listen":
+		return "listen: wrap opens a port only for its --listen flag"
+	case "headers":
+		return "headers: give them to wrap with --header"
+	}
+	return wrapKeys.explainUnknown(key)
 }
 
 func (w Wrapped) headers(l *loader) *jsontree.Value {
