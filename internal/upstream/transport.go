@@ -1,8 +1,10 @@
 package upstream
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"net"
@@ -11,6 +13,7 @@ import (
 	"time"
 
 	"toolproxy/internal/config"
+	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream/httpapi/route"
 )
 
@@ -18,6 +21,13 @@ const (
 	maxIdleConnections = 1024 // an upstream's max_concurrency keeps the real number lower
 	idleTimeout        = 50 * time.Second
 	maxReplyHeaders    = 256 << 10
+	// connectTimeout bounds the dial, and then the TLS handshake. It leaves time
+	// for a second name server, which is asked after five seconds.
+	connectTimeout = 8 * time.Second
+	// A connection is probed after this much silence, and given up if it then
+	// answers nothing for probeTimeout. Probes also keep a NAT from forgetting it.
+	probeAfter   = 10 * time.Second
+	probeTimeout = 15 * time.Second
 )
 
 var errForeignOrigin = errors.New("the request is not for the upstream's own origin")
@@ -47,41 +57,67 @@ func NewTransport(u *config.Upstream, o Options) *Transport {
 }
 
 func newPool(u *config.Upstream) *http.Transport {
+	const probes = 5
+	dialer := net.Dialer{
+		Timeout:         connectTimeout,
+		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: probeAfter, Interval: probeTimeout / probes, Count: probes},
+	}
 	return &http.Transport{
-		Proxy: http.ProxyFromEnvironment,
-		// An attempt's timeout ends the wait for a connection; these end the dial itself.
-		DialContext:            (&net.Dialer{Timeout: time.Minute}).DialContext,
-		TLSHandshakeTimeout:    time.Minute,
+		Proxy:                  http.ProxyFromEnvironment,
+		OnProxyConnectResponse: tunnelRefusal,
+		DialContext:            dialer.DialContext,
+		TLSHandshakeTimeout:    connectTimeout,
 		TLSClientConfig:        &tls.Config{RootCAs: u.RootCAs},
 		ForceAttemptHTTP2:      true,
-		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 15 * time.Second, PingTimeout: 5 * time.Second},
+		HTTP2:                  &http.HTTP2Config{SendPingTimeout: probeAfter, PingTimeout: probeTimeout},
 		MaxIdleConnsPerHost:    maxIdleConnections,
 		IdleConnTimeout:        idleTimeout,
 		MaxResponseHeaderBytes: maxReplyHeaders,
 	}
 }
 
-// RoundTrip sends a request that a library has built, adding the upstream's
-// credentials. After a 401 it renews an OAuth2 token and sends once more.
+// tunnelRefusal says why an HTTPS_PROXY would not connect. net/http's own error
+// holds only the status's words.
+func tunnelRefusal(_ context.Context, _ *url.URL, _ *http.Request, reply *http.Response) error {
+	failure := tool.Failure{Type: tool.Unknown, Delivery: tool.Unsent, Rule: "network: HTTPS_PROXY"}
+	switch status := reply.StatusCode; {
+	case status == http.StatusOK:
+		return nil
+	case status == http.StatusProxyAuthRequired, status == http.StatusUnauthorized, status == http.StatusForbidden:
+		failure.Type = tool.Auth
+	case status >= 500, status == http.StatusRequestTimeout, status == http.StatusTooManyRequests:
+		failure.Type = tool.Transient
+	}
+	failure.Cause = fmt.Sprintf("the proxy that HTTPS_PROXY names would not connect: HTTP %d %s", reply.StatusCode, http.StatusText(reply.StatusCode))
+	return tokenError{failure}
+}
+
+// RoundTrip is Exchange for a request that a library has built, which may be a write.
 func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
+	reply, _, err := t.Exchange(r, true)
+	return reply, err
+}
+
+// Exchange is Send for a request that lacks the upstream's credentials. After a
+// 401 it renews an OAuth2 token and sends once more.
+func (t *Transport) Exchange(r *http.Request, isWrite bool) (reply *http.Response, sent bool, err error) {
 	if !route.SameOrigin(r.URL, t.origin) {
-		return nil, errForeignOrigin
+		return nil, false, errForeignOrigin
 	}
 	r = r.Clone(r.Context())
 	maps.Copy(r.Header, t.header)
 	r.Host = t.header.Get("Host")
 	r.URL.RawQuery = WithQuery(r.URL.RawQuery, t.query)
-	reply, _, err := t.Send(r, true)
+	reply, sent, err = t.Send(r, isWrite)
 	if err != nil || t.tokens == nil || reply.StatusCode != http.StatusUnauthorized {
-		return reply, err
+		return reply, sent, err
 	}
 	again, err := rewound(r)
 	if err != nil {
-		return reply, nil //nolint:nilerr // with no body to send again, the 401 is the answer
+		return reply, sent, nil //nolint:nilerr // with no body to send again, the 401 is the answer
 	}
 	_ = reply.Body.Close()
-	reply, _, err = t.Send(again, true)
-	return reply, err
+	return t.Send(again, isWrite)
 }
 
 // Send adds the OAuth2 token, if any, and drops that token if it is refused.
