@@ -67,6 +67,9 @@ func (s *Server) readCall(r *request) (tool.Call, error) {
 			return call, badParams("%s is over %d bytes (limits.max_id_bytes)", id.name, limit)
 		}
 	}
+	if call.Session == "" && r.connectionID != "" {
+		call.Session, call.SessionIsConnection = r.connectionID, true
+	}
 	return call, nil
 }
 

@@ -38,7 +38,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request, client *tool.
 	if revision < mcpwire.Sessionless {
 		id = r.Header.Get(sessionHeader)
 	}
-	from := &caller{client: client, session: cmp.Or(session, id), header: r.Header}
+	from := &caller{client: client, connectionID: id, session: session, header: r.Header}
 	from.declared = func() tool.Peer {
 		return tool.Peer{Revision: revision, Capabilities: capabilitiesIn(id), LogLevel: defaultLogLevel}
 	}

@@ -22,10 +22,12 @@ type caller struct {
 	client *tool.Client
 	// connection is unique to a stdio client or an Mcp-Session-Id, and otherwise empty.
 	connection string
-	session    string
-	step       string
-	header     http.Header
-	waiting    context.Context // ends when the caller hangs up or cancels
+	// connectionID is the connection as its client knows it. It stands in for a session that nobody has named.
+	connectionID string
+	session      string
+	step         string
+	header       http.Header
+	waiting      context.Context // ends when the caller hangs up or cancels
 
 	paramsOf func(jsonrpc.ID) jsontext.Value
 	// declared returns what the client said of itself, on the revisions that say so once.

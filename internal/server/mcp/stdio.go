@@ -34,7 +34,7 @@ func (s *Server) ServeStdio(ctx context.Context, client *tool.Client, in io.Read
 	}
 	name := "stdio-" + rand.Text()
 	c.from = &caller{
-		client: client, connection: name, session: name, waiting: context.Background(),
+		client: client, connection: name, connectionID: name, waiting: context.Background(),
 		paramsOf: c.paramsOf, declared: c.declared, out: &outbox{send: c.send},
 	}
 	defer s.dropListener(name)
