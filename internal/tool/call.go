@@ -19,6 +19,9 @@ type Call struct {
 	Arguments []byte
 	// Session is the conversation. Without one, failures are not counted.
 	Session string
+	// SessionIsConnection says that the caller named no session, and Session is
+	// only its stdio connection or Mcp-Session-Id, which may carry many conversations.
+	SessionIsConnection bool
 	// Step joins the calls of one model reply. Empty makes the call a step of its own.
 	Step string
 	// GuardWithoutSession asks for the part of the repair policy that needs no
