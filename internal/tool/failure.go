@@ -66,12 +66,12 @@ func (t Type) Handling() Handling { return handling[t] }
 type Delivery int
 
 const (
-	// Uncertain is a timeout, a lost reply or a 5xx. It is the zero value, so
-	// that a forgotten case never sends a write twice.
+	// Uncertain is a timeout, a lost reply, or a status that is no refusal. It is
+	// the zero value, so that a forgotten case never sends a write twice.
 	Uncertain Delivery = iota
 	// Unsent means that no byte of the request left the proxy.
 	Unsent
-	// Refused is a 4xx, or a protocol's own refusal to start the call.
+	// Refused is a status or a protocol error which means that the call did not run.
 	Refused
 	// Reported means that the tool ran and told of its own failure, in a 2xx
 	// body or MCP's isError.
@@ -91,11 +91,13 @@ type Failure struct {
 	Cause string
 	// Detail is the upstream's own reason. It is untrusted.
 	Detail string
-	// Body is the upstream's whole reply as JSON, text as a string. It is masked.
+	// Body is the upstream's whole reply as a JSON value, masked. It is untrusted.
 	Body string
-	// Content and Meta are what an MCP tool's error holds beyond Detail, as JSON:
-	// an array of content blocks, and its _meta.
-	Content, Meta string
+	// Content, Structured and Meta are an MCP tool's error as it came, in JSON: its
+	// array of content blocks, its structuredContent and its _meta.
+	Content, Structured, Meta string
+	// Notice is the proxy's own note beside the failure, such as that the server restarted.
+	Notice string
 	// Wait is the time that the upstream asked for; HasWait tells a stated
 	// zero from none.
 	Wait    time.Duration
@@ -108,6 +110,10 @@ type Failure struct {
 	// Advice replaces the message's stock sentences for this type, where they
 	// would be untrue. It holds no upstream text.
 	Advice string
+	// Guessed means that the type comes from the reply's words, and not from its
+	// status, its headers or the operator's rule. It is good for advice, and must
+	// not resend a write or hold up another call.
+	Guessed bool
 	// Rule names what decided the type, for `toolproxy explain` and the log.
 	Rule string
 }

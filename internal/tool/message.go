@@ -1,9 +1,21 @@
 package tool
 
 import (
+	"bytes"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// The two orders for an invalid_request.
+const (
+	// FixTheCall is for a call that is known to be at fault.
+	FixTheCall = "Fix the call before sending it again."
+	// GoByTheError is for one that may work if it is sent again unchanged.
+	GoByTheError = "Decide from the error what to do next."
 )
 
 // Explain writes a failure's Message: what failed, the upstream's reason as a
@@ -12,7 +24,7 @@ func (o *Outcome) Explain() {
 	if o.Status != Error {
 		return
 	}
-	o.Message = o.whatFailed() + o.whatToDo()
+	o.Message = o.whatFailed() + o.Order()
 	// The note invites another try, which would contradict these two orders.
 	if o.Repair != nil && o.Repair.Note != "" && o.Action != Stop && o.Action != Verify {
 		o.Message += " [" + o.Repair.Note + "]"
@@ -41,6 +53,35 @@ func (o *Outcome) whatFailed() string {
 	return what + ". "
 }
 
+// BeyondMessage returns UpstreamBody as text for a model, or "" if Message has all that it says.
+func (o *Outcome) BeyondMessage() string {
+	tokens := jsontext.NewDecoder(bytes.NewReader(o.UpstreamBody), ResultOptions)
+	for {
+		token, err := tokens.ReadToken()
+		if err != nil {
+			return ""
+		}
+		if within, read := tokens.StackIndex(tokens.StackDepth()); within == '{' && read%2 == 1 || o.hasSaid(token) {
+			continue
+		}
+		body := string(o.UpstreamBody)
+		if tokens.StackDepth() == 0 {
+			body = token.String()
+		}
+		return "The tool's whole reply:\n" + fence(body)
+	}
+}
+
+func (o *Outcome) hasSaid(token jsontext.Token) bool {
+	switch token.Kind() {
+	case '"':
+		return strings.Contains(o.Detail, strings.TrimSpace(token.String()))
+	case '0':
+		return token.String() == strconv.Itoa(o.UpstreamStatus)
+	}
+	return token.Kind() != 't' && token.Kind() != 'f'
+}
+
 // fence sets text off, unchanged, between marks that it does not hold. So it
 // cannot end the quotation and pass for the proxy's own words.
 func fence(text string) string {
@@ -51,10 +92,12 @@ func fence(text string) string {
 	return mark + "\n" + text + "\n" + mark
 }
 
-func (o *Outcome) whatToDo() string {
+// Order is the part of a failure's Message that says what to do.
+func (o *Outcome) Order() string {
 	// The failure's own advice yields to an action that the proxy set later.
 	stopped := o.Repair != nil && (o.Repair.State == RepairAborted || o.Repair.State == RepairBlocked)
-	if o.Advice != "" && o.Action != Verify && !stopped {
+	overruled := o.Advice == GoByTheError && o.Action != o.Type.Handling().Action
+	if o.Advice != "" && o.Action != Verify && !stopped && !overruled {
 		return o.Advice
 	}
 	switch o.Action {
@@ -74,7 +117,7 @@ func (o *Outcome) whatToDo() string {
 		}
 		return "Use another tool or go on without it."
 	case Fix:
-		return "Fix the call before sending it again."
+		return FixTheCall
 	case Verify:
 		if o.Executed == WasExecuted {
 			return "It did run, so do not repeat it. Check its result another way."

@@ -125,6 +125,8 @@ type Outcome struct {
 	Content    jsontext.Value `json:"-"`
 	Structured bool           `json:"-"`
 	Meta       jsontext.Value `json:"-"`
+	// ErrorData is the structuredContent of an MCP tool's error.
+	ErrorData jsontext.Value `json:"-"`
 }
 
 // Failed returns the outcome of a call that ended in f. Its Message is written
@@ -138,17 +140,27 @@ func Failed(f *Failure) Outcome {
 		Advice:         f.Advice,
 		Detail:         f.Detail,
 		UpstreamStatus: f.Status,
+		UpstreamBody:   valueOf(f.Body),
+		Notice:         f.Notice,
+		Content:        valueOf(f.Content),
+		ErrorData:      valueOf(f.Structured),
+		Meta:           valueOf(f.Meta),
 	}
-	if f.Body != "" {
-		outcome.UpstreamBody = jsontext.Value(f.Body)
-	}
-	if f.Content != "" || f.Meta != "" {
-		outcome.Content, outcome.Meta = jsontext.Value(f.Content), jsontext.Value(f.Meta)
+	if f.Type == InvalidRequest && f.Advice == "" && f.Delivery != Unsent && f.Delivery != Refused {
+		outcome.Advice = GoByTheError // the tool ran, so the call may have been right
 	}
 	if wait := f.SuggestedWait(); wait > 0 || f.HasWait {
 		outcome.RetryAfter = Seconds(wait)
 	}
 	return outcome
+}
+
+// valueOf is nil for no text, which leaves the member out of a reply.
+func valueOf(text string) jsontext.Value {
+	if text == "" {
+		return nil
+	}
+	return jsontext.Value(text)
 }
 
 // Seconds returns d as replies give it: rounded up to the millisecond, so that
