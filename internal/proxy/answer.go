@@ -58,6 +58,7 @@ func succeeded(a answer) tool.Outcome {
 		Content:    a.Result.Content,
 		Structured: a.Result.Structured,
 		Meta:       a.Result.Meta,
+		HTTP:       a.Result.HTTP,
 		Truncated:  a.CutNotice != "",
 		Source:     a.source,
 		Notice:     sentences(a.notice, a.Result.Notice, a.CutNotice, a.keptNotice),

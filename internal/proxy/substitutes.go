@@ -21,7 +21,7 @@ func (p *Proxy) cachedOrSent(ctx context.Context, c *call) answer {
 			return answer{Entry: entry, source: tool.FromCache, notice: "This result is from the cache, and " + ageInWords(entry) + "."}
 		}
 		a := c.send(ctx)
-		if a.failure == nil {
+		if a.failure == nil && !a.Result.HTTP.IsStream() {
 			a.StoredAt = time.Now()
 			p.cache.Put(context.WithoutCancel(ctx), key, a.Entry, max(policy.TTL, policy.Stale))
 		}
@@ -41,7 +41,10 @@ func (p *Proxy) shared(ctx context.Context, c *call, key string, fetch func(cont
 	defer cancel()
 	a, shared, err := p.flights.Do(wait, key, func() (answer, bool) {
 		a := fetch(ctx)
-		return a, a.failure == nil || !a.cutShort
+		if a.failure == nil {
+			return a, !a.Result.HTTP.IsStream()
+		}
+		return a, !a.cutShort && !a.failure.HTTP.IsStream()
 	})
 	if err != nil {
 		return unsent(&tool.Failure{Type: tool.Transient, Cause: "the deadline passed while an identical call was running"})

@@ -42,6 +42,8 @@ type Call struct {
 	Progress func(Progress)
 	// Peer is the MCP client that made the call, or nil.
 	Peer *Peer
+	// HTTP is set for a request that is passed through. The proxy fills in Tool and Arguments from it.
+	HTTP *HTTPRequest
 }
 
 // Trace is a W3C trace context, as its two headers spell it.

@@ -116,6 +116,8 @@ type Failure struct {
 	Guessed bool
 	// Rule names what decided the type, for `toolproxy explain` and the log.
 	Rule string
+	// HTTP is the reply, if one came to a request that was passed through.
+	HTTP *HTTPReply
 }
 
 // Invalid is the failure of a call that the proxy did not send because the

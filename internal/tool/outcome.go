@@ -114,6 +114,8 @@ type Outcome struct {
 	Cause string `json:"-"`
 	// Advice replaces the stock order in Message: see Failure.
 	Advice string `json:"-"`
+	// HTTP is the upstream's own reply to a request that was passed through.
+	HTTP *HTTPReply `json:"-"`
 	// Rescued is empty unless the call succeeded, and would have failed without the proxy.
 	Rescued Rescue `json:"-"`
 	// Recovered marks the success of a call that had been failing in its session.
@@ -134,6 +136,7 @@ type Outcome struct {
 func Failed(f *Failure) Outcome {
 	outcome := Outcome{
 		Status:         Error,
+		HTTP:           f.HTTP,
 		Type:           f.Type,
 		Action:         f.SuggestedAction(),
 		Cause:          f.Cause,

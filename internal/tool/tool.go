@@ -52,6 +52,8 @@ type Result struct {
 	Binary    []byte `json:"binary,omitzero"`
 	// Uncut marks a result that is too large or binary, and is yet to be kept and cut.
 	Uncut bool `json:"uncut,omitzero"`
+	// HTTP is the reply to a request that was passed through. Value then only sums it up.
+	HTTP *HTTPReply `json:"http,omitzero"`
 }
 
 // ResultOptions are the JSON options for anything that holds a result. An
