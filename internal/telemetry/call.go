@@ -179,11 +179,16 @@ func (a *Attempt) End(failure *tool.Failure, cancelled bool) {
 	a.endSpan(failure, outcome)
 	a.record.Outcome, a.record.Duration = outcome, milliseconds(time.Since(a.record.Time))
 	if failure != nil {
-		a.record.Status = failure.Status
-		// An MCP server's refusal has no status, and its cause may quote an argument.
-		if failure.Type != tool.InvalidRequest || failure.Status != 0 {
-			a.record.Cause = keptText(failure.Cause)
-		}
+		a.record.Status, a.record.Cause = failure.Status, causeToKeep(failure)
 	}
 	a.timeline.add(a.record)
+}
+
+// causeToKeep leaves out the cause of an MCP server's refusal, which has no
+// status and may quote an argument.
+func causeToKeep(failure *tool.Failure) string {
+	if failure.Type == tool.InvalidRequest && failure.Status == 0 {
+		return ""
+	}
+	return keptText(failure.Cause)
 }

@@ -1,6 +1,10 @@
 package telemetry
 
 import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -8,29 +12,59 @@ import (
 	"toolproxy/internal/tool"
 )
 
-// The share of failures is that of the last five minutes.
+// Condition is an upstream's health in one word.
+type Condition string
+
+const (
+	Down      Condition = "down"      // it is not connected, or its circuit is open
+	Failing   Condition = "failing"   // a tool's last attempt failed
+	Unsteady  Condition = "unsteady"  // failures come and go, or its child has restarted
+	Unproven  Condition = "unproven"  // its last attempts gave no sign that it works
+	Recovered Condition = "recovered" // it works, and failed within the last five minutes
+	Working   Condition = "ok"
+	Untried   Condition = "unknown" // it has had no attempt at this address, with these credentials
+)
+
 const (
 	healthBucket  = 10 * time.Second
 	healthBuckets = 30
+	healthWindow  = healthBuckets * healthBucket
+
+	// A failure so soon after a recovery makes an upstream unsteady, until a
+	// tool has failed for lastingFault with no success.
+	relapseWithin = 30 * time.Second
+	lastingFault  = 10 * time.Second
+	// So many attempts in a row that were rejected or given up on are a warning.
+	unprovenAfter = 3
+	// A failing tool that is no longer called is forgotten.
+	forgetToolAfter = time.Hour
+	maxFailingTools = 1000
 )
 
 // Health follows how an upstream answers. It counts attempts, so that no retry
 // or fallback hides a failure. The zero value is ready to use.
 type Health struct {
-	mu      sync.Mutex
-	buckets [healthBuckets]struct{ number, all, failed int64 }
-	status  HealthStatus
+	mu         sync.Mutex
+	buckets    [healthBuckets]struct{ number, all, failed int64 }
+	status     HealthStatus
+	tools      map[string]*FailingTool
+	relapsedAt time.Time
 }
 
 // HealthStatus is a part of an UpstreamStatus.
 type HealthStatus struct {
-	FailureShare float64 `json:"failure_share"`
-	// FailingSince is the first failure since the last success.
-	FailingSince time.Time  `json:"failing_since,omitzero"`
-	LastError    *LastError `json:"last_error,omitzero"`
+	Condition    Condition `json:"health"`
+	FailureShare float64   `json:"failure_share"`
+	// FailingSince is the first failure since the last success of any tool.
+	FailingSince time.Time     `json:"failing_since,omitzero"`
+	FailingTools []FailingTool `json:"failing_tools"`
+	LastError    LastError     `json:"last_error,omitzero"`
+	LastSuccess  time.Time     `json:"last_success,omitzero"`
+	RecoveredAt  time.Time     `json:"recovered_at,omitzero"`
+	Inconclusive Inconclusive  `json:"inconclusive,omitzero"`
 }
 
-// LastError is an upstream's last failure, in the proxy's own words.
+// LastError is a failed attempt, in the proxy's own words.
 type LastError struct {
 	Time   time.Time `json:"time"`
 	Tool   string    `json:"tool"`
@@ -39,8 +73,24 @@ type LastError struct {
 	Cause  string    `json:"cause"`
 }
 
-// Count takes in an attempt's end, or a refusal by the breaker. A model's own
-// mistake shows that the upstream works.
+// FailingTool is a tool that has had no success since a failure, with its last one.
+type FailingTool struct {
+	LastError
+	Since    time.Time `json:"since"`
+	Failures int       `json:"failures"`
+	// presumedWell marks a tool whose neighbour has recovered from the same outage.
+	presumedWell bool
+}
+
+// Inconclusive is the attempts since the last success that were rejected as the
+// model's mistake, or that their callers gave up on.
+type Inconclusive struct {
+	Attempts int       `json:"attempts"`
+	Since    time.Time `json:"since"`
+	Cause    string    `json:"cause"` // of the last
+}
+
+// Count takes in an attempt's end, or a refusal by the breaker.
 func (h *Health) Count(toolName string, failure *tool.Failure) {
 	now := time.Now()
 	number := now.UnixNano() / int64(healthBucket)
@@ -51,45 +101,126 @@ func (h *Health) Count(toolName string, failure *tool.Failure) {
 		bucket.number, bucket.all, bucket.failed = number, 0, 0
 	}
 	bucket.all++
-	if failure == nil || failure.Type == tool.InvalidRequest {
-		h.status.FailingSince = time.Time{}
-		return
+	switch {
+	case failure == nil:
+		h.succeeded(toolName, now)
+	case failure.Type == tool.InvalidRequest, failure.Type == tool.Unknown && failure.Delivery == tool.Reported:
+		h.inconclusive(toolName+": "+cmp.Or(causeToKeep(failure), "the tool reported an error"), now)
+	case failure.Type == tool.CircuitOpen:
+		bucket.failed++ // the error that opened it says more
+	default:
+		bucket.failed++
+		h.failed(LastError{now, toolName, failure.Type, failure.Status, causeToKeep(failure)})
 	}
-	bucket.failed++
-	if failure.Type == tool.CircuitOpen {
-		return // the error that opened it says more
-	}
-	if h.status.FailingSince.IsZero() {
-		h.status.FailingSince = now
-	}
-	h.status.LastError = &LastError{now, toolName, failure.Type, failure.Status, keptText(failure.Cause)}
 }
 
-// Status returns the health now.
+// Abandoned takes in an attempt that had no answer when its caller gave up.
+func (h *Health) Abandoned(toolName string, after time.Duration) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.inconclusive(toolName+": no answer when the caller gave up, after "+after.Round(10*time.Millisecond).String(), time.Now())
+}
+
+func (h *Health) inconclusive(cause string, now time.Time) {
+	before := h.status.Inconclusive
+	h.status.Inconclusive = Inconclusive{before.Attempts + 1, cmp.Or(before.Since, now), cause}
+}
+
+func (h *Health) succeeded(toolName string, now time.Time) {
+	outage := h.status.FailingSince
+	h.status.LastSuccess, h.status.FailingSince, h.status.Inconclusive = now, time.Time{}, Inconclusive{}
+	own := h.tools[toolName]
+	if own == nil {
+		return
+	}
+	delete(h.tools, toolName)
+	if !own.presumedWell {
+		h.status.RecoveredAt = now
+	}
+	// Tools that went down together come back together, whether or not each is called.
+	if !outage.IsZero() && !own.Since.Before(outage) {
+		for _, other := range h.tools {
+			other.presumedWell = other.presumedWell || other.Type == own.Type && !other.Since.Before(outage)
+		}
+	}
+}
+
+func (h *Health) failed(e LastError) {
+	h.status.LastError, h.status.FailingSince = e, cmp.Or(h.status.FailingSince, e.Time)
+	failing := h.tools[e.Tool]
+	if failing == nil {
+		if e.Time.Sub(h.status.RecoveredAt) < relapseWithin {
+			h.relapsedAt = e.Time
+		}
+		if len(h.tools) >= maxFailingTools {
+			return
+		}
+		if h.tools == nil {
+			h.tools = map[string]*FailingTool{}
+		}
+		failing = &FailingTool{Since: e.Time}
+		h.tools[e.Tool] = failing
+	}
+	failing.LastError, failing.presumedWell = e, false
+	failing.Failures++
+}
+
+// Status returns the health now, with the tool that began to fail first at the top.
 func (h *Health) Status() HealthStatus {
-	oldest := time.Now().UnixNano()/int64(healthBucket) - healthBuckets + 1
+	now := time.Now()
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	var all, failed int64
 	for _, bucket := range h.buckets {
-		if bucket.number >= oldest {
+		if bucket.number > now.UnixNano()/int64(healthBucket)-healthBuckets {
 			all, failed = all+bucket.all, failed+bucket.failed
 		}
 	}
 	status := h.status
 	status.FailureShare = float64(failed) / float64(max(all, 1))
+	maps.DeleteFunc(h.tools, func(_ string, t *FailingTool) bool {
+		return now.Sub(t.Time) > forgetToolAfter || t.presumedWell && now.Sub(t.Time) > healthWindow
+	})
+	for _, t := range h.tools {
+		if !t.presumedWell {
+			status.FailingTools = append(status.FailingTools, *t)
+		}
+	}
+	slices.SortFunc(status.FailingTools, func(a, b FailingTool) int { return cmp.Or(a.Since.Compare(b.Since), strings.Compare(a.Tool, b.Tool)) })
+	status.Condition = status.condition(now, now.Sub(h.relapsedAt) < relapseWithin)
 	return status
 }
 
-// Severity orders upstreams: one that is down, then one that is failing now, and
-// among equals the one with more failures. A healthy one has 0.
-func (s UpstreamStatus) Severity() float64 {
+func (s *HealthStatus) condition(now time.Time, relapsed bool) Condition {
+	failing := slices.ContainsFunc(s.FailingTools, func(t FailingTool) bool {
+		return now.Sub(t.Time) < healthWindow && (!relapsed || t.Time.Sub(t.Since) >= lastingFault)
+	})
+	switch doubts := s.Inconclusive.Attempts; {
+	case failing:
+		return Failing
+	case relapsed:
+		return Unsteady
+	case len(s.FailingTools) > 0, !s.FailingSince.IsZero(), doubts >= unprovenAfter, doubts > 0 && s.LastSuccess.IsZero():
+		return Unproven
+	case s.LastSuccess.IsZero():
+		return Untried
+	case now.Sub(s.RecoveredAt) < healthWindow:
+		return Recovered
+	default:
+		return Working
+	}
+}
+
+// Severity orders upstreams. It is coarse, so that rows do not swap places with each call.
+func (s UpstreamStatus) Severity() int {
 	switch {
 	case s.Breaker.State == breaker.Open || s.Problem != "":
-		return 4 + s.FailureShare
-	case len(s.Blocks) > 0 || !s.FailingSince.IsZero() && s.FailureShare > 0:
-		return 2 + s.FailureShare
+		return 3
+	case len(s.Blocks) > 0 || s.Condition == Failing:
+		return 2
+	case s.Condition == Working || s.Condition == Untried:
+		return 0
 	default:
-		return s.FailureShare
+		return 1
 	}
 }
