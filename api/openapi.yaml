@@ -557,6 +557,7 @@ components:
         id: {type: string}
         tool: {type: string}
         client: {type: string}
+        user: {type: string}
         session: {type: string}
         time: {type: string, format: date-time}
         duration_ms: {type: number}
@@ -567,6 +568,8 @@ components:
         source: {type: string}
         upstream_status: {type: integer}
         repair: {type: string, description: "The repair state, or recovered."}
+        rescued: {type: string, description: "What saved a call that would have failed: retry, wait, mend, fallback, stale, hedge, late_reply or confirm."}
+        late: {type: boolean, description: "The caller was told that this write may have run, and the proxy listened on. Its status is pending until it ends."}
         cause: {type: string, description: "What failed. Left out for invalid_request, where it could quote an argument."}
         attempts: {type: integer}
         history:
@@ -595,13 +598,38 @@ components:
           duration_ms: {type: number}
     Upstream:
       type: object
-      required: [name, kind, tools, failure_share, max_concurrency, breaker, blocks, tool_concurrency, running, waiting, retry_tokens, paced_tools]
+      required: [name, kind, tools, health, failing_tools, failure_share, max_concurrency, breaker, blocks, tool_concurrency, running, waiting, retry_tokens, paced_tools]
       properties:
         name: {type: string}
         kind: {type: string, enum: [http, mcp]}
         tools: {type: integer}
+        health: {type: string, enum: [down, failing, unsteady, unproven, recovered, ok, unknown], description: The upstream's health in one word.}
         failure_share: {type: number, description: "From 0 to 1: of the last five minutes' attempts and refusals by the breaker, those that failed. invalid_request is no failure of the upstream."}
-        failing_since: {type: string, format: date-time, description: The first failure since the last success.}
+        failing_since: {type: string, format: date-time, description: The first failure since the last success of any tool.}
+        failing_tools:
+          type: array
+          description: The tools that have had no success since a failure, the earliest first. The other fields are those of the last failure.
+          items:
+            type: object
+            required: [tool, since, failures, time, type, cause]
+            properties:
+              tool: {type: string}
+              since: {type: string, format: date-time}
+              failures: {type: integer, description: Failed attempts since then.}
+              time: {type: string, format: date-time}
+              type: {type: string}
+              status: {type: integer}
+              cause: {type: string}
+        last_success: {type: string, format: date-time}
+        recovered_at: {type: string, format: date-time, description: When a failing tool last succeeded again.}
+        inconclusive:
+          type: object
+          description: The attempts since the last success that were rejected as the model's mistake, or that their callers gave up on.
+          required: [attempts, since, cause]
+          properties:
+            attempts: {type: integer}
+            since: {type: string, format: date-time}
+            cause: {type: string, description: That of the last one.}
         last_error:
           type: object
           required: [time, tool, type, cause]
