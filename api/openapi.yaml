@@ -198,6 +198,7 @@ paths:
       - $ref: "#/components/parameters/SessionID"
       - $ref: "#/components/parameters/SessionIDInQuery"
       - $ref: "#/components/parameters/Client"
+      - $ref: "#/components/parameters/User"
     get:
       operationId: get_session
       summary: Show a session's failing and blocked calls
@@ -368,6 +369,7 @@ paths:
         - $ref: "#/components/parameters/SessionID"
         - $ref: "#/components/parameters/SessionIDInQuery"
         - $ref: "#/components/parameters/Client"
+        - $ref: "#/components/parameters/User"
       responses:
         "200": {$ref: "#/components/responses/Status"}
         default: {$ref: "#/components/responses/Refused"}
@@ -382,6 +384,7 @@ components:
     SessionID: {name: id, in: path, required: true, schema: {type: string}}
     SessionIDInQuery: {name: session_id, in: query, description: "Overrides the path's id, for one that a path cannot hold, such as `..`.", schema: {type: string}}
     Client: {name: client, in: query, description: "For an admin: the client whose session is meant.", schema: {type: string}}
+    User: {name: user, in: query, description: "For an admin: the user whose session is meant.", schema: {type: string}}
     UpstreamName: {name: name, in: path, required: true, schema: {type: string}}
   requestBodies:
     LocalCall:
@@ -569,7 +572,8 @@ components:
         upstream_status: {type: integer}
         repair: {type: string, description: "The repair state, or recovered."}
         rescued: {type: string, description: "What saved a call that would have failed: retry, wait, mend, fallback, stale, hedge, late_reply or confirm."}
-        late: {type: boolean, description: "The caller was told that this write may have run, and the proxy listened on. Its status is pending until it ends."}
+        listening: {type: boolean, description: "The caller was told that this write may have run, and the proxy still awaits its reply."}
+        late: {type: boolean, description: "This is how a write ended after its caller was told that it may have run."}
         cause: {type: string, description: "What failed. Left out for invalid_request, where it could quote an argument."}
         attempts: {type: integer}
         history:
@@ -620,6 +624,15 @@ components:
               type: {type: string}
               status: {type: integer}
               cause: {type: string}
+        restarts:
+          type: object
+          description: An MCP server's children that have died or been replaced. The other fields are those of the last one.
+          required: [count, last, reason, output]
+          properties:
+            count: {type: integer}
+            last: {type: string, format: date-time}
+            reason: {type: string}
+            output: {type: array, items: {type: string}, description: "Its last lines of error output, masked."}
         last_success: {type: string, format: date-time}
         recovered_at: {type: string, format: date-time, description: When a failing tool last succeeded again.}
         inconclusive:

@@ -82,7 +82,7 @@ func (a *attempts) refusedByBreaker(refusal *breaker.Refusal) {
 		failure.Status, failure.Detail = last.Status, last.Detail
 	}
 	a.failure = failure
-	a.entry.upstream.health.Count(a.entry.Name, failure)
+	a.countHealth(failure)
 }
 
 // lastStart is the last moment at which an attempt that has had to wait is worth

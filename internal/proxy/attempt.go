@@ -40,8 +40,10 @@ func (c *call) attempt(ctx context.Context, s slot, number int, cutoff time.Time
 		}
 	}
 	record.End(failure, ctx.Err() != nil)
-	if callersFault := r.hungUp || r.cutOff && c.callerDeadline && !r.hung; !callersFault {
-		t.upstream.health.Count(t.Name, failure)
+	if callersFault := r.hungUp || r.cutOff && c.callerDeadline && !r.hung; callersFault {
+		c.countGaveUp(started.Started)
+	} else {
+		c.countHealth(failure)
 	}
 
 	// These come before the slot is given back, so that they apply to the next in line.

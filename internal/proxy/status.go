@@ -30,6 +30,10 @@ func (p *Proxy) Upstreams() []telemetry.UpstreamStatus {
 			status.ToolConcurrency[name] = limit
 		}
 	}
+
+	for i := range statuses {
+		statuses[i].Judge()
+	}
 	slices.SortStableFunc(statuses, func(a, b telemetry.UpstreamStatus) int { return cmp.Compare(b.Severity(), a.Severity()) })
 	return statuses
 }
@@ -64,6 +68,7 @@ func (state *upstreamState) status(redactor *redact.Redactor) telemetry.Upstream
 		status.Kind, status.TokenFetches = "http", api.TokenFetches()
 	} else if state.mcp != nil {
 		status.Kind, status.Problem = "mcp", state.mcp.Problem()
+		status.Restarts = telemetry.Restarts(state.mcp.Restarts())
 	}
 	return status
 }

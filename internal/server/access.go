@@ -30,11 +30,17 @@ func (s *Server) forPanel(next handler) http.HandlerFunc { return s.guard(s.admi
 
 func (s *Server) adminOnly(next handler) handler {
 	return func(w http.ResponseWriter, r *http.Request, client *tool.Client) {
-		if !client.Admin {
-			s.deny(w, r, http.StatusForbidden, "This route needs a client with admin: true.")
+		if client.Admin {
+			next(w, r, client)
 			return
 		}
-		next(w, r, client)
+		status := http.StatusForbidden
+		// After a 403, a browser would keep sending the same password, and never ask for another.
+		if _, _, fromBrowser := r.BasicAuth(); fromBrowser {
+			status = http.StatusUnauthorized
+			w.Header().Set("WWW-Authenticate", challenge(true))
+		}
+		s.deny(w, r, status, "This route needs a client with admin: true.")
 	}
 }
 
@@ -74,7 +80,7 @@ func (s *Server) deny(w http.ResponseWriter, r *http.Request, status int, messag
 		return
 	}
 	if status == http.StatusUnauthorized {
-		message = "The key is missing or wrong. Reload the page, and give an admin's key as the password, with any user name."
+		message = "The key is missing, wrong or not an admin's. Reload the page, and give an admin's key as the password, with any user name."
 	}
 	s.Telemetry.Rejected(strconv.Itoa(status))
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")

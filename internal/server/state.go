@@ -67,18 +67,20 @@ func (s *Server) deleteSession(w http.ResponseWriter, r *http.Request, client *t
 	reply(s, w, http.StatusOK, done)
 }
 
-// sessionID names the caller's own session, or for an admin that of ?client=.
+// sessionID names the caller's own session, or for an admin that of ?client= and ?user=.
 func (s *Server) sessionID(w http.ResponseWriter, r *http.Request, client *tool.Client) (repair.SessionID, bool) {
-	id := repair.SessionID{Client: client.Name, Session: pathValue(r, "id")}
 	query := r.URL.Query()
-	if query.Has("session_id") { // a browser cannot put "." or ".." in a path
-		id.Session = query.Get("session_id")
+	named := func(key, otherwise string) string {
+		if query.Has(key) {
+			return query.Get(key)
+		}
+		return otherwise
 	}
-	if query.Has("client") {
-		id.Client = query.Get("client")
-	}
-	if id.Client != client.Name && !client.Admin {
-		s.refuse(w, http.StatusForbidden, "Another client's sessions need a client with admin: true.")
+	owner := tool.Client{Name: named("client", client.Name), User: named("user", client.User)}
+	// A browser cannot put "." or ".." in a path.
+	id := repair.SessionID{Client: owner.Owner(), Session: named("session_id", pathValue(r, "id"))}
+	if id.Client != client.Owner() && !client.Admin {
+		s.refuse(w, http.StatusForbidden, "Another client's or user's sessions need a client with admin: true.")
 		return id, false
 	}
 	return id, s.idFits(w, "session", id.Session)

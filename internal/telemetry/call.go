@@ -1,12 +1,14 @@
 package telemetry
 
 import (
-	"cmp"
+	"strings"
+	"sync"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/zap"
 
+	"toolproxy/internal/redact"
 	"toolproxy/internal/tool"
 )
 
@@ -19,7 +21,7 @@ type Call struct {
 	Local bool
 
 	t        *Telemetry
-	client   string
+	caller   *tool.Client
 	session  string
 	trace    tool.Trace
 	span     trace.Span // nil when tracing is off
@@ -28,27 +30,47 @@ type Call struct {
 
 // StartCall begins to follow a call.
 func (t *Telemetry) StartCall(call *tool.Call) Call {
-	c := Call{Start: time.Now(), Label: UnknownTool, t: t, client: call.Client.Name, session: call.Session, timeline: &timeline{}}
+	c := Call{Start: time.Now(), Label: UnknownTool, t: t, caller: call.Client, timeline: &timeline{}}
+	c.session = c.withoutCredentials(call.Session)
 	c.startSpan(call.Trace)
 	return c
 }
 
+// withoutCredentials masks the credentials that came with the call, should an
+// application use one as an id. Nothing that shows the id later knows them.
+func (c *Call) withoutCredentials(id string) string {
+	for name, secret := range c.caller.Credentials {
+		if name != tool.UserHeader && len(secret) >= redact.MinLength {
+			id = strings.ReplaceAll(id, secret, redact.Mask)
+		}
+	}
+	return id
+}
+
 // End records the call's outcome. Rule is what classified its failure, if anything.
 func (c *Call) End(o *tool.Outcome, rule string) {
-	elapsed := time.Since(c.Start)
-	outcome := cmp.Or(string(o.Type), string(o.Status), string(tool.OK))
-	repairState := repairStateOf(o)
-	c.count(o, outcome, repairState, elapsed)
-	c.log(o, outcome, repairState, rule, elapsed, c.endListening(o))
-	c.endSpan(o, repairState)
-	if !o.Replayed { // a replay has the id of the call that ran
-		c.keep(o, repairState, elapsed)
+	record, late := c.finalRecord(o)
+	if late {
+		c.endLate(o, record, rule)
+	} else {
+		c.answered(o, record, rule)
 	}
-	if o.Status == tool.Error && !o.Replayed {
-		c.t.recent.add(RecentFailure{
-			Time: time.Now(), ID: o.ID, Client: c.client, Session: c.session, Tool: o.Tool,
-			Type: o.Type, Action: o.Action, Attempts: o.Attempts, Repair: repairState, Message: c.messageToKeep(o),
-		})
+	if record.Rescued != "" {
+		c.t.rescued.WithLabelValues(c.Label, string(record.Rescued)).Inc()
+	}
+}
+
+// answered records what the caller was told.
+func (c *Call) answered(o *tool.Outcome, record *CallRecord, rule string) {
+	c.count(o, record)
+	c.log("call", o, record, rule)
+	c.endSpan(record)
+	if o.Replayed { // it has the id of the call that ran
+		return
+	}
+	c.t.history.add(record)
+	if o.Status == tool.Error {
+		c.t.recent.add(RecentFailure{record, c.messageToKeep(o)})
 	}
 }
 
@@ -64,34 +86,18 @@ func (c *Call) messageToKeep(o *tool.Outcome) string {
 	return bare.Message
 }
 
-// recovered is a repair state in metrics and logs only: a reply has no need of it.
-const recovered tool.RepairState = "recovered"
-
-func repairStateOf(o *tool.Outcome) tool.RepairState {
-	switch {
-	case o.Replayed:
-		return ""
-	case o.Repair != nil:
-		return o.Repair.State
-	case o.Recovered:
-		return recovered
-	default:
-		return ""
-	}
-}
-
-func (c *Call) count(o *tool.Outcome, outcome string, repairState tool.RepairState, elapsed time.Duration) {
+func (c *Call) count(o *tool.Outcome, record *CallRecord) {
 	t := c.t
-	t.calls.WithLabelValues(c.Label, outcome).Inc()
+	t.calls.WithLabelValues(c.Label, record.outcome()).Inc()
 	if !c.Local {
-		t.duration.WithLabelValues(c.Label).Observe(elapsed.Seconds())
+		t.duration.WithLabelValues(c.Label).Observe(record.Duration / 1000)
 	}
 	if o.Replayed {
 		t.replays.WithLabelValues(c.Label).Inc()
 		return
 	}
-	if repairState != "" {
-		t.repairs.WithLabelValues(c.Label, string(repairState)).Inc()
+	if record.Repair != "" {
+		t.repairs.WithLabelValues(c.Label, string(record.Repair)).Inc()
 	}
 	if o.Source != "" {
 		t.sources.WithLabelValues(c.Label, string(o.Source)).Inc()
@@ -104,44 +110,47 @@ func (c *Call) count(o *tool.Outcome, outcome string, repairState tool.RepairSta
 	}
 }
 
-// log writes the call's one line. It holds no arguments and no result, nor any
-// text that could quote them.
-func (c *Call) log(o *tool.Outcome, outcome string, repairState tool.RepairState, rule string, elapsed time.Duration, late bool) {
+// logFields are reused, as a line's fields take more memory than all else that a call leaves here.
+var logFields = sync.Pool{New: func() any { return new([20]zap.Field) }}
+
+// log writes a line that holds no arguments and no result, nor any text that could quote them.
+func (c *Call) log(message string, o *tool.Outcome, r *CallRecord, rule string) {
 	level := zap.InfoLevel
-	if o.Status == tool.Error {
+	if r.Status == tool.Error {
 		level = zap.WarnLevel
 	}
-	line := c.t.Log.Check(level, "call")
+	line := c.t.Log.Check(level, message)
 	if line == nil {
 		return
 	}
-	fields := append(make([]zap.Field, 0, 16),
-		zap.String("id", o.ID), zap.String("tool", o.Tool), zap.String("outcome", outcome),
-		zap.Int("attempts", o.Attempts), zap.Float64("duration_ms", milliseconds(elapsed)))
+	room := logFields.Get().(*[20]zap.Field)
+	defer logFields.Put(room)
+	fields := append(room[:0],
+		zap.String("id", r.ID), zap.String("tool", r.Tool), zap.String("outcome", r.outcome()),
+		zap.Int("attempts", r.Attempts), zap.Float64("duration_ms", r.Duration))
 	optional := func(key, value string) {
 		if value != "" {
 			fields = append(fields, zap.String(key, value))
 		}
 	}
-	optional("client", c.client)
-	optional("session", c.session)
-	optional("action", string(o.Action))
-	optional("executed", string(o.Executed))
-	optional("repair", string(repairState))
-	optional("source", string(o.Source))
+	optional("client", r.Client)
+	optional("user", r.User)
+	optional("session", r.Session)
+	optional("action", string(r.Action))
+	optional("executed", string(r.Executed))
+	optional("repair", string(r.Repair))
+	optional("source", string(r.Source))
+	optional("rescued", string(r.Rescued))
 	optional("rule", rule)
 	optional("trace_id", c.traceID())
-	if o.Type != tool.InvalidRequest {
-		optional("cause", o.Cause)
+	if r.Cause != "" {
+		optional("cause", o.Cause) // the record's may be cut
 	}
-	if o.UpstreamStatus != 0 {
-		fields = append(fields, zap.Int("upstream_status", o.UpstreamStatus))
+	if r.UpstreamStatus != 0 {
+		fields = append(fields, zap.Int("upstream_status", r.UpstreamStatus))
 	}
 	if o.Replayed {
 		fields = append(fields, zap.Bool("replayed", true))
-	}
-	if late {
-		fields = append(fields, zap.Bool("late", true))
 	}
 	line.Write(fields...)
 }

@@ -14,7 +14,8 @@ import (
 func TestForgetToolDropsAllOfItsSeriesAndNoOthers(t *testing.T) {
 	outcomes := []tool.Outcome{
 		{Recovered: true, Truncated: true, Fixes: []string{"a fix"}}, {Replayed: true},
-		{Source: tool.FromCache}, {Source: tool.FromStale}, {Source: tool.FromFallback},
+		{Source: tool.FromCache}, {Status: tool.OK, Source: tool.FromStale}, {Status: tool.OK, Source: tool.FromFallback},
+		{Status: tool.OK, Source: tool.FromConfirm}, {Status: tool.OK, Rescued: tool.ByRetry},
 	}
 	for _, failure := range tool.Types {
 		for _, state := range []tool.RepairState{tool.RepairRetry, tool.RepairAborted, tool.RepairBlocked, tool.RepairNoSession} {

@@ -64,6 +64,15 @@ type HealthStatus struct {
 	Inconclusive Inconclusive  `json:"inconclusive,omitzero"`
 }
 
+// Restarts tells of an MCP upstream's children that have died or been replaced.
+type Restarts struct {
+	Count  int       `json:"count"`
+	Last   time.Time `json:"last"`
+	Reason string    `json:"reason"`
+	// Output is the last child's last lines of error output, masked.
+	Output []string `json:"output"`
+}
+
 // LastError is a failed attempt, in the proxy's own words.
 type LastError struct {
 	Time   time.Time `json:"time"`
@@ -115,10 +124,12 @@ func (h *Health) Count(toolName string, failure *tool.Failure) {
 }
 
 // Abandoned takes in an attempt that had no answer when its caller gave up.
-func (h *Health) Abandoned(toolName string, after time.Duration) {
+func (h *Health) Abandoned(toolName string, started time.Time) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.inconclusive(toolName+": no answer when the caller gave up, after "+after.Round(10*time.Millisecond).String(), time.Now())
+	if !h.status.LastSuccess.After(started) {
+		h.inconclusive(toolName+": no answer when the caller gave up, after "+time.Since(started).Round(10*time.Millisecond).String(), time.Now())
+	}
 }
 
 func (h *Health) inconclusive(cause string, now time.Time) {
@@ -211,14 +222,26 @@ func (s *HealthStatus) condition(now time.Time, relapsed bool) Condition {
 	}
 }
 
+// Judge adds what the attempts cannot tell to the upstream's Condition.
+func (s *UpstreamStatus) Judge() {
+	switch {
+	case s.Breaker.State != breaker.Closed || s.Problem != "":
+		s.Condition = Down
+	case len(s.Blocks) > 0:
+		s.Condition = Failing
+	case time.Since(s.Restarts.Last) < healthWindow && s.Condition != Failing:
+		s.Condition = Unsteady
+	}
+}
+
 // Severity orders upstreams. It is coarse, so that rows do not swap places with each call.
 func (s UpstreamStatus) Severity() int {
-	switch {
-	case s.Breaker.State == breaker.Open || s.Problem != "":
+	switch s.Condition {
+	case Down:
 		return 3
-	case len(s.Blocks) > 0 || s.Condition == Failing:
+	case Failing:
 		return 2
-	case s.Condition == Working || s.Condition == Untried:
+	case Working, Untried:
 		return 0
 	default:
 		return 1

@@ -23,7 +23,7 @@ func play(h *Health, script string) {
 			time.Sleep(pause)
 			continue
 		case reply == "hang":
-			h.Abandoned(name, time.Second)
+			h.Abandoned(name, time.Now())
 		case status == 200:
 			h.Count(name, nil)
 		default:

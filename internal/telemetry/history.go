@@ -5,44 +5,17 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"toolproxy/internal/tool"
 )
 
 const (
-	// KeptTroubled is how many calls are kept that failed or took more than one
-	// attempt. Smooth ones have room of their own, so that they push none out.
+	// KeptTroubled is how many calls are kept that failed or were rescued.
+	// Smooth ones have room of their own, so that they push none out.
 	KeptTroubled = 10_000
 	KeptSmooth   = 2_000
-	// maxKeptText bounds each name and cause, and so the memory of the whole.
-	maxKeptText = 256
+	keptFailures = 50
 )
-
-// CallRecord is the reply of GET /v1/calls/{id}. It holds no arguments and no
-// result, nor any text that could quote them.
-type CallRecord struct {
-	ID       string    `json:"id"`
-	Tool     string    `json:"tool"`
-	Client   string    `json:"client,omitzero"`
-	Session  string    `json:"session,omitzero"`
-	Time     time.Time `json:"time"`
-	Duration float64   `json:"duration_ms"`
-
-	Status         tool.Status      `json:"status"`
-	Type           tool.Type        `json:"type,omitzero"`
-	Action         tool.Action      `json:"action,omitzero"`
-	Executed       tool.Executed    `json:"executed,omitzero"`
-	Source         tool.Source      `json:"source,omitzero"`
-	UpstreamStatus int              `json:"upstream_status,omitzero"`
-	Repair         tool.RepairState `json:"repair,omitzero"`
-	Cause          string           `json:"cause,omitzero"`
-
-	Attempts int             `json:"attempts"`
-	History  []AttemptRecord `json:"history"`
-	// Waits are those that no attempt followed.
-	Waits []Wait `json:"waits,omitempty"`
-}
 
 // history is the last calls of this replica.
 type history struct {
@@ -65,58 +38,71 @@ func (r *ring) add(record *CallRecord, size int) {
 	r.next = (r.next + 1) % size
 }
 
-// keptText cuts a long text, and lets go of the rest of it.
-func keptText(text string) string {
-	if len(text) <= maxKeptText {
-		return text
-	}
-	return strings.Clone(strings.ToValidUTF8(text[:maxKeptText], ""))
+// Troubled reports whether the call did anything but succeed at its first attempt.
+func (r *CallRecord) Troubled() bool {
+	return r.Status != tool.OK || r.Attempts > 1 || r.Rescued != "" || r.Late
 }
 
-// Pending records that a call goes on without its caller. Its end replaces that.
-func (c *Call) Pending(id, toolName string) {
-	c.keep(&tool.Outcome{ID: id, Tool: toolName, Status: tool.Pending}, "", time.Since(c.Start))
-}
-
-func (c *Call) keep(o *tool.Outcome, repairState tool.RepairState, elapsed time.Duration) {
-	record := &CallRecord{
-		ID: o.ID, Tool: keptText(o.Tool), Client: c.client, Session: keptText(c.session), Time: c.Start, Duration: milliseconds(elapsed),
-		Status: o.Status, Type: o.Type, Action: o.Action, Executed: o.Executed, Source: o.Source,
-		UpstreamStatus: o.UpstreamStatus, Repair: repairState, Attempts: o.Attempts, History: c.timeline.ended(),
-	}
-	if o.Status != tool.Pending {
-		record.Waits = c.timeline.takeWaits()
-	}
-	if o.Type != tool.InvalidRequest {
-		record.Cause = keptText(o.Cause)
-	}
-	h := &c.t.history
+func (h *history) add(record *CallRecord) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if o.Status != tool.OK || o.Attempts > 1 || o.Source == tool.FromFallback || o.Source == tool.FromStale {
+	if record.Troubled() {
 		h.troubled.add(record, KeptTroubled)
 	} else {
 		h.smooth.add(record, KeptSmooth)
 	}
 }
 
-// FindCalls returns up to limit of the kept calls that match, newest first.
-func (t *Telemetry) FindCalls(limit int, matches func(*CallRecord) bool) (found []*CallRecord) {
+// FindCalls returns the kept calls that match, newest first.
+func (t *Telemetry) FindCalls(matches func(*CallRecord) bool) []*CallRecord {
 	t.history.mu.Lock()
 	all := slices.Concat(t.history.troubled.records, t.history.smooth.records)
 	t.history.mu.Unlock()
-	found = slices.DeleteFunc(all, func(r *CallRecord) bool { return !matches(r) })
-	// A call that was pending has two records, and its end comes first.
+	found := slices.DeleteFunc(all, func(r *CallRecord) bool { return !matches(r) })
 	slices.SortFunc(found, func(a, b *CallRecord) int {
-		return cmp.Or(b.Time.Compare(a.Time), strings.Compare(a.ID, b.ID), a.rank()-b.rank())
+		return cmp.Or(b.Time.Compare(a.Time), strings.Compare(a.ID, b.ID), b.stage()-a.stage())
 	})
-	found = slices.CompactFunc(found, func(a, b *CallRecord) bool { return a.ID == b.ID })
-	return found[:min(len(found), limit)]
+	return slices.CompactFunc(found, func(a, b *CallRecord) bool { return a.ID == b.ID })
 }
 
-func (r *CallRecord) rank() int {
-	if r.Status == tool.Pending {
+// stage orders the records of one call.
+func (r *CallRecord) stage() int {
+	switch {
+	case r.Status == tool.Pending:
+		return 0
+	case r.Listening:
 		return 1
+	default:
+		return 2
 	}
-	return 0
+}
+
+// RecentFailure is a failed call, with what its model was told.
+type RecentFailure struct {
+	*CallRecord
+	Message string `json:"message"`
+}
+
+type recentFailures struct {
+	mu   sync.Mutex
+	list []RecentFailure // oldest first
+}
+
+func (r *recentFailures) add(failure RecentFailure) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// An open breaker's refusals would soon push out the failures that opened it.
+	if failure.Type == tool.CircuitOpen {
+		r.list = slices.DeleteFunc(r.list, func(f RecentFailure) bool { return f.Type == failure.Type && f.Tool == failure.Tool })
+	}
+	r.list = append(r.list[max(0, len(r.list)+1-keptFailures):], failure)
+}
+
+// RecentFailures returns the last failed calls, newest first.
+func (t *Telemetry) RecentFailures() []RecentFailure {
+	t.recent.mu.Lock()
+	defer t.recent.mu.Unlock()
+	failures := slices.Clone(t.recent.list)
+	slices.Reverse(failures)
+	return failures
 }

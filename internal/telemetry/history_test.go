@@ -13,14 +13,15 @@ func TestHistoryKeepsTheLastFailuresWithinABound(t *testing.T) {
 	telemetry := &Telemetry{}
 	end := func(id string, status tool.Status, attempts int) {
 		long := strings.Repeat("x", 5000) + id
-		call := Call{t: telemetry, session: long, timeline: &timeline{}}
+		call := Call{t: telemetry, caller: &tool.Client{User: keptText(long)}, session: long, timeline: &timeline{}}
 		for range attempts {
 			call.timeline.add(AttemptRecord{Cause: keptText(long)})
 		}
-		call.keep(&tool.Outcome{ID: id, Tool: long, Status: status, Cause: long, Attempts: attempts}, "", 0)
+		record, _ := call.finalRecord(&tool.Outcome{ID: id, Tool: long, Status: status, Cause: long, Attempts: attempts})
+		telemetry.history.add(record)
 	}
 	kept := func(id string) bool {
-		return len(telemetry.FindCalls(1, func(r *CallRecord) bool { return r.ID == id })) == 1
+		return len(telemetry.FindCalls(func(r *CallRecord) bool { return r.ID == id })) == 1
 	}
 	heap := func() uint64 {
 		var stats runtime.MemStats
@@ -34,7 +35,7 @@ func TestHistoryKeepsTheLastFailuresWithinABound(t *testing.T) {
 		end(fmt.Sprint("failed", i), tool.Error, 3)
 		end(fmt.Sprint("smooth", i), tool.OK, 1)
 	}
-	if grown := heap() - before; grown > 32<<20 {
+	if grown := heap() - before; grown > 36<<20 {
 		t.Errorf("the history holds %d MiB", grown>>20)
 	}
 	for id, want := range map[string]bool{"failed0": false, "failed1": true, "smooth1": false, fmt.Sprint("smooth", KeptTroubled): true} {

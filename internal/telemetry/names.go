@@ -5,12 +5,14 @@ import (
 	"sync"
 )
 
-// Neither label can be a tool's name.
+// None of these labels can be a tool's name.
 const (
 	// UnknownTool labels the calls of tools that do not exist.
 	UnknownTool = "(unknown)"
 	// OtherTools labels local tools beyond limits.max_local_tools.
 	OtherTools = "(other)"
+	// PassedRequests labels the requests to /v1/http that match no tool.
+	PassedRequests = "(passthrough)"
 )
 
 // boundedNames lets the first names that callers send be labels, and no more.

@@ -44,7 +44,7 @@ func (c *Call) traceID() string {
 	return c.trace.Parent[start:end]
 }
 
-func (c *Call) endSpan(o *tool.Outcome, repairState tool.RepairState) {
+func (c *Call) endSpan(r *CallRecord) {
 	if c.span == nil {
 		return
 	}
@@ -52,23 +52,25 @@ func (c *Call) endSpan(o *tool.Outcome, repairState tool.RepairState) {
 	c.span.SetName("execute_tool " + name)
 	c.span.SetAttributes(
 		attribute.String("gen_ai.tool.name", name),
-		attribute.String("gen_ai.tool.call.id", o.ID),
-		attribute.Int("toolproxy.attempts", o.Attempts))
+		attribute.String("gen_ai.tool.call.id", r.ID),
+		attribute.Int("toolproxy.attempts", r.Attempts))
 	for key, value := range map[string]string{
-		"gen_ai.conversation.id": c.spanText(c.session),
-		"toolproxy.client":       c.client,
-		"toolproxy.action":       string(o.Action),
-		"toolproxy.executed":     string(o.Executed),
-		"toolproxy.repair.state": string(repairState),
-		"toolproxy.source":       string(o.Source),
-		"error.type":             string(o.Type),
+		"gen_ai.conversation.id": c.spanText(r.Session),
+		"user.id":                c.spanText(r.User),
+		"toolproxy.client":       r.Client,
+		"toolproxy.rescued":      string(r.Rescued),
+		"toolproxy.action":       string(r.Action),
+		"toolproxy.executed":     string(r.Executed),
+		"toolproxy.repair.state": string(r.Repair),
+		"toolproxy.source":       string(r.Source),
+		"error.type":             string(r.Type),
 	} {
 		if value != "" {
 			c.span.SetAttributes(attribute.String(key, value))
 		}
 	}
-	if o.Status == tool.Error {
-		c.span.SetStatus(codes.Error, string(o.Type))
+	if r.Status == tool.Error {
+		c.span.SetStatus(codes.Error, string(r.Type))
 	}
 	c.span.End()
 }

@@ -29,7 +29,7 @@ type Telemetry struct {
 	calls, repairs, toolRetries, sources, replays, mended, truncated *prometheus.CounterVec
 	attempts, retries, transitions, hedges, exhausted, throttled     *prometheus.CounterVec
 	duration                                                         *prometheus.HistogramVec
-	rejected, lateWrites, duplicates                                 *prometheus.CounterVec
+	rejected, lateWrites, duplicates, rescued                        *prometheus.CounterVec
 	listening                                                        prometheus.Gauge
 }
 
@@ -50,7 +50,7 @@ func New(log *zap.Logger, redactor *redact.Redactor, tracer trace.Tracer, maxLoc
 		calls:       counter("calls_total", "Calls, by how they ended: ok or the failure type.", "tool", "outcome"),
 		repairs:     counter("repairs_total", "Decisions of the repair policy: retry, recovered, aborted, blocked or no_session.", "tool", "state"),
 		toolRetries: counter("tool_retries_total", "Retries that the proxy made, by tool.", "tool"),
-		sources:     counter("substitutes_total", "Calls answered from elsewhere than the tool: cache, stale or fallback.", "tool", "source"),
+		sources:     counter("substitutes_total", "Calls answered from elsewhere than the tool: cache, stale, fallback or confirmed.", "tool", "source"),
 		replays:     counter("replays_total", "Calls answered with the stored reply of their idempotency key.", "tool"),
 		mended:      counter("mended_calls_total", "Calls whose arguments were mended.", "tool"),
 		truncated:   counter("truncated_results_total", "Results that were cut to max_result_bytes.", "tool"),
@@ -62,6 +62,7 @@ func New(log *zap.Logger, redactor *redact.Redactor, tracer trace.Tracer, maxLoc
 		throttled:   counter("throttled_total", "Calls that pacing or a limit delayed (paced, queued) or refused (held, queue_full, too_late, too_slow).", "upstream", "reason"),
 		rejected:    counter("rejected_requests_total", "Requests refused before they became a call, by HTTP status.", "code"),
 		lateWrites:  counter("late_writes_total", "Writes that ended after their caller was told that they may have run, by how: ok, failed or unknown.", "tool", "outcome"),
+		rescued:     counter("rescued_calls_total", "Calls that succeeded and would have failed without the proxy, by what saved them.", "tool", "by"),
 		duplicates:  counter("duplicate_writes_prevented_total", "Repeats of a write that were not sent.", "tool"),
 		listening: promauto.With(registry).NewGauge(prometheus.GaugeOpts{
 			Name: "toolproxy_listening_writes", Help: "Writes whose caller was told that they may have run, and whose reply is still awaited.",
@@ -121,7 +122,8 @@ func (t *Telemetry) ForgetTool(name string) {
 	forget(t.calls, name, tool.Types...)
 	forget(t.lateWrites, name, lateOK, lateFailed, lateUnknown)
 	forget(t.repairs, name, tool.RepairRetry, tool.RepairAborted, tool.RepairBlocked, tool.RepairNoSession, recovered)
-	forget(t.sources, name, tool.FromCache, tool.FromStale, tool.FromFallback)
+	forget(t.sources, name, tool.FromCache, tool.FromStale, tool.FromFallback, tool.FromConfirm)
+	forget(t.rescued, name, tool.ByRetry, tool.ByWait, tool.ByMend, tool.ByFallback, tool.ByStale, tool.ByHedge, tool.ByLateReply, tool.ByConfirm)
 }
 
 func forget[Label ~string](vec *prometheus.CounterVec, toolName string, labels ...Label) {

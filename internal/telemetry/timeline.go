@@ -49,10 +49,11 @@ type timeline struct {
 	mu       sync.Mutex
 	attempts []AttemptRecord
 	waits    []Wait // since the last attempt began
-	// listening marks a write whose caller was told that it may have run, and
-	// ending is how the call ended. Either may be set first.
-	listening bool
-	ending    string
+	// listening marks a write whose caller was told that it may have run.
+	listening, ended bool
+	// The record and a first attempt have their room here, so most calls allocate once.
+	final CallRecord
+	first [1]AttemptRecord
 }
 
 func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
@@ -80,14 +81,16 @@ func (t *timeline) takeWaits() (waits []Wait) {
 func (t *timeline) add(attempt AttemptRecord) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.ended { // a hedge's loser; the record is being read
+		return
+	}
+	if t.attempts == nil {
+		t.attempts = t.first[:0]
+	}
 	t.attempts = append(t.attempts[:min(len(t.attempts), maxAttemptsKept-1)], attempt)
 }
 
-// ended returns the attempts that have ended, in the order of their starts.
-func (t *timeline) ended() []AttemptRecord {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	attempts := slices.Clone(t.attempts)
+func inStartOrder(attempts []AttemptRecord) []AttemptRecord {
 	slices.SortStableFunc(attempts, func(a, b AttemptRecord) int { return a.Time.Compare(b.Time) })
 	return attempts
 }

@@ -15,7 +15,8 @@ type UpstreamStatus struct {
 	Kind  string `json:"kind"` // http or mcp
 	Tools int    `json:"tools"`
 	HealthStatus
-	Breaker BreakerStatus `json:"breaker"`
+	Restarts Restarts      `json:"restarts,omitzero"`
+	Breaker  BreakerStatus `json:"breaker"`
 	// Blocks are the open circuits that stop only a tool, a client or a session.
 	Blocks []BlockStatus `json:"blocks"`
 	// ToolConcurrency has the tools whose concurrency has been lowered under overload.

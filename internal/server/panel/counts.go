@@ -13,17 +13,20 @@ type counts struct {
 	tools     map[string]*toolCounts
 	upstreams map[string]*upstreamCounts
 	gauges    map[string]uint64 // those with no tool or upstream
+	all       toolCounts        // of all tools together
 }
 
 type toolCounts struct {
-	Name     string  `json:"name"`
-	Calls    uint64  `json:"calls"`
-	Failed   uint64  `json:"failed"`
-	Failures byLabel `json:"failures"` // by type
-	Retries  uint64  `json:"retries"`
-	Repairs  byLabel `json:"repairs"`     // by state
-	Sources  byLabel `json:"substitutes"` // cache, stale or fallback
-	Replays  uint64  `json:"replays"`
+	Name       string  `json:"name"`
+	Calls      uint64  `json:"calls"`
+	Failed     uint64  `json:"failed"`
+	Failures   byLabel `json:"failures"` // by type
+	Retries    uint64  `json:"retries"`
+	Repairs    byLabel `json:"repairs"`     // by state
+	Sources    byLabel `json:"substitutes"` // by source
+	Replays    uint64  `json:"replays"`
+	Rescued    byLabel `json:"rescued"`
+	Duplicates uint64  `json:"duplicates_prevented"`
 	// MeanSeconds is absent for a local tool, whose time is not known.
 	MeanSeconds float64 `json:"mean_seconds,omitzero"`
 }
@@ -68,6 +71,7 @@ func (c *counts) add(metric string, series *dto.Metric) {
 			c.tools[name] = &toolCounts{Name: name}
 		}
 		c.tools[name].add(metric, series)
+		c.all.add(metric, series)
 	} else if name := label(series, "upstream"); name != "" {
 		if c.upstreams[name] == nil {
 			c.upstreams[name] = &upstreamCounts{}
@@ -95,6 +99,10 @@ func (t *toolCounts) add(metric string, series *dto.Metric) {
 		t.Sources.add(label(series, "source"), n)
 	case "replays_total":
 		t.Replays += n
+	case "rescued_calls_total":
+		t.Rescued.add(label(series, "by"), n)
+	case "duplicate_writes_prevented_total":
+		t.Duplicates += n
 	case "call_duration_seconds":
 		t.MeanSeconds = series.GetHistogram().GetSampleSum() / float64(max(series.GetHistogram().GetSampleCount(), 1))
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -111,9 +112,9 @@ func (h *history) current(filter string) (activity, counts) {
 	if time.Since(h.readAt) >= time.Duration(len(h.counts.tools)/1000)*time.Second {
 		h.read()
 	}
-	names := h.ranked(strings.ToLower(filter))
-	a := activity{MatchingTools: len(names), IntervalSeconds: interval.Seconds()}
-	for _, name := range names[:min(len(names), maxTools)] {
+	names, matching := h.ranked(strings.ToLower(filter))
+	a := activity{MatchingTools: matching, IntervalSeconds: interval.Seconds()}
+	for _, name := range names {
 		a.Tools = append(a.Tools, toolStats{*h.counts.tools[name], *cmp.Or(h.plots[name], &plot{})})
 	}
 	for _, p := range h.plots {
@@ -125,7 +126,7 @@ func (h *history) current(filter string) (activity, counts) {
 	return a, h.counts
 }
 
-func (h *history) ranked(filter string) []string {
+func (h *history) ranked(filter string) (names []string, matching int) {
 	type rank struct {
 		name          string
 		failed, calls uint64
@@ -144,11 +145,16 @@ func (h *history) ranked(filter string) []string {
 	slices.SortFunc(ranks, func(a, b rank) int {
 		return cmp.Or(cmp.Compare(b.failed, a.failed), cmp.Compare(b.calls, a.calls), strings.Compare(a.name, b.name))
 	})
-	names := make([]string, len(ranks))
-	for i, r := range ranks {
-		names[i] = r.name
+	// Rows are ordered more coarsely than they are chosen, so that they do not swap places with each call.
+	shown := ranks[:min(len(ranks), maxTools)]
+	magnitude := func(r rank) float64 { return math.Floor(math.Log10(float64(r.failed))) }
+	slices.SortFunc(shown, func(a, b rank) int {
+		return cmp.Or(cmp.Compare(magnitude(b), magnitude(a)), strings.Compare(a.name, b.name))
+	})
+	for _, r := range shown {
+		names = append(names, r.name)
 	}
-	return names
+	return names, len(ranks)
 }
 
 func sum(values [bars]uint32) (total uint64) {

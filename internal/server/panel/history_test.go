@@ -118,11 +118,22 @@ func TestTheHurtingToolComesFirstAmongMany(t *testing.T) {
 	r.call("tool_01500", bad)
 	r.call("tool_01700", good, good)
 	a, _ := r.current("")
-	if len(a.Tools) != maxTools || a.MatchingTools != 2000 || a.Tools[0].Name != "tool_01500" || a.Tools[1].Name != "tool_01700" {
-		t.Errorf("%d of %d tools, starting with %s and %s", len(a.Tools), a.MatchingTools, a.Tools[0].Name, a.Tools[1].Name)
+	if len(a.Tools) != maxTools || a.MatchingTools != 2000 || a.Tools[0].Name != "tool_01500" || a.Tools[maxTools-1].Name != "tool_01700" {
+		t.Errorf("%d of %d tools, from %s to %s", len(a.Tools), a.MatchingTools, a.Tools[0].Name, a.Tools[maxTools-1].Name)
 	}
 	if a, _ := r.current("L_01999"); len(a.Tools) != 1 || sum(a.Plot.Calls) != 2003 {
 		t.Errorf("the filter found %d tools, and the whole plot has %d calls", len(a.Tools), sum(a.Plot.Calls))
+	}
+}
+
+func TestToolsThatFailAlikeKeepTheirPlaces(t *testing.T) {
+	r := newRecorded()
+	r.call("a", bad, bad)
+	for _, name := range []string{"b", "b", "b", "a", "a", "b", "b"} {
+		r.call(name, bad)
+		if a, _ := r.current(""); a.Tools[0].Name != "a" {
+			t.Fatalf("%s took the first place", a.Tools[0].Name)
+		}
 	}
 }
 

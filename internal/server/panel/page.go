@@ -16,6 +16,8 @@ var (
 	domScript string
 	//go:embed page/views.js
 	viewsScript string
+	//go:embed page/upstreams.js
+	upstreamsScript string
 	//go:embed page/search.js
 	searchScript string
 	//go:embed page/main.js
@@ -32,7 +34,7 @@ type page struct {
 func newPage() page {
 	// A browser hashes the text after turning CRLF, as a Windows checkout has it, into LF.
 	style := strings.ReplaceAll(styles, "\r\n", "\n")
-	script := strings.ReplaceAll(domScript+viewsScript+searchScript+mainScript, "\r\n", "\n")
+	script := strings.ReplaceAll(domScript+viewsScript+upstreamsScript+searchScript+mainScript, "\r\n", "\n")
 	return page{
 		html: []byte(strings.NewReplacer("/* styles */", style, "/* script */", script).Replace(markup)),
 		policy: "default-src 'none'; script-src " + hashSource(script) + "; style-src " + hashSource(style) +

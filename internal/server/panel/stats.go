@@ -21,10 +21,17 @@ type stats struct {
 	Store     storeStats      `json:"store"`
 	Upstreams []upstreamStats `json:"upstreams"`
 	activity
-	Pending  uint64                    `json:"pending_calls"`
-	Found    *found                    `json:"found,omitzero"`
-	Blocked  []repair.BlockedSession   `json:"blocked_sessions"`
-	Failures []telemetry.RecentFailure `json:"recent_failures"`
+	AllTools  toolCounts                `json:"all_tools"`
+	Listening uint64                    `json:"listening_writes"`
+	Pending   uint64                    `json:"pending_calls"`
+	Found     *found                    `json:"found,omitzero"`
+	Blocked   []blockedSession          `json:"blocked_sessions"`
+	Failures  []telemetry.RecentFailure `json:"recent_failures"`
+}
+
+type blockedSession struct {
+	repair.BlockedSession
+	User string `json:"user,omitzero"`
 }
 
 type upstreamStats struct {
@@ -51,8 +58,13 @@ func (p *Panel) stats(ctx context.Context, filter string) stats {
 	activity, counts := p.history.current(filter)
 	s := stats{
 		Version: p.Version, Now: time.Now(), StartedAt: p.started, Reload: p.Reload(), Store: p.storeStats(counts),
-		Pending: counts.gauges["pending_calls"], Found: p.search(ctx, filter),
-		activity: activity, Blocked: p.Proxy.Sessions().Blocked(ctx), Failures: p.Telemetry.RecentFailures(),
+		Pending: counts.gauges["pending_calls"], Listening: counts.gauges["listening_writes"],
+		activity: activity, AllTools: counts.all, Found: p.search(ctx, filter), Failures: p.Telemetry.RecentFailures(),
+	}
+	for _, block := range p.Proxy.Sessions().Blocked(ctx) {
+		owner := callerOf(block.Client)
+		block.Client = owner.Client
+		s.Blocked = append(s.Blocked, blockedSession{block, owner.User})
 	}
 	for _, status := range p.Proxy.Upstreams() {
 		s.Upstreams = append(s.Upstreams, upstreamStats{status, *cmp.Or(counts.upstreams[status.Name], &upstreamCounts{})})

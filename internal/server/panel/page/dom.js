@@ -1,6 +1,7 @@
 // Every string enters the page as a text node or an attribute's value, never as markup.
 
 const SVG_TAGS = new Set(["svg", "rect", "title"]);
+const PHONE_ROWS = 8; // page.css hides the rest
 
 // h makes an element. Children and attributes that are false or null are left out.
 function h(tag, attributes, ...children) {
@@ -19,7 +20,10 @@ function isPresent(value) {
 // show makes an element hold the given children. It changes only what differs,
 // so that focus, a selection and a click under way outlast an update.
 function show(id, ...children) {
-  sync(document.getElementById(id), h("div", {}, children));
+  const node = document.getElementById(id), focused = document.activeElement;
+  sync(node, h("div", {}, children));
+  // A row that moves loses the focus. If it is gone, the keyboard goes on from its table.
+  if (document.activeElement !== focused) (focused.isConnected ? focused : node).focus({ preventScroll: true });
 }
 
 function sync(node, wanted) {
@@ -63,21 +67,25 @@ function table(columns, rows, keyOf) {
         h("th", { colspan: grouped.length, class: "group" }, h("div", {}, grouped[0].group))),
       h("tr", {}, columns.map((column) => h("th", { scope: "col", class: column.kind, title: column.hint }, column.heading ?? column.title)))),
     h("tbody", {}, rows.map((row) =>
-      h("tr", { "data-key": keyOf(row) }, columns.map((column) => h("td", { class: column.kind, "data-title": column.title }, column.cell(row)))))));
+      h("tr", { "data-key": keyOf(row) }, columns.map((column) => h("td", { class: column.kind, "data-title": column.title }, column.cell(row)))))),
+    rows.length > PHONE_ROWS && h("caption", {}, h("button", { type: "button", class: "fold" },
+      span("when-folded", `Show all ${number(rows.length)}`), span("when-unfolded", "Show fewer"))));
 }
 
 const span = (kind, ...children) => h("span", { class: kind }, children);
 const pill = (tone, text) => span(`pill ${tone}`, text);
 const pills = (...children) => h("div", { class: "pills" }, children);
 const named = (text) => span("text name", text);
+const line = (...children) => h("div", { class: "line" }, children);
 const empty = (...children) => h("p", { class: "empty" }, children);
 const sum = (values) => values.reduce((a, b) => a + b, 0);
 const number = (n) => n.toLocaleString("en-US");
 const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
-const count = (n, tone = "") => span(n ? tone : "quiet", number(n ?? 0));
+const count = (n, tone = "") => span(n ? tone : "nil", number(n ?? 0));
 const secondsBetween = (from, to) => (Date.parse(to) - Date.parse(from)) / 1000;
 
-const searchLink = (text, child) => h("a", { href: `#${encodeURIComponent(text.toWellFormed())}` }, child);
+const fragmentOf = (text) => `#${encodeURIComponent(text.toWellFormed())}`;
+const searchLink = (text, child = named(text)) => h("a", { href: fragmentOf(text) }, child);
 const clock = (time) => h("time", { class: "quiet", title: time }, new Date(time).toLocaleTimeString("en-GB", { timeZoneName: "short" }));
 
 function duration(seconds) {

@@ -1,13 +1,15 @@
 // Polling, and the buttons.
 
-const POLL_MS = 1000, TIMEOUT_MS = 4000, DOUBLE_CLICK_MS = 800;
+const POLL_MS = 1000, TIMEOUT_MS = 4000, HOLD_MS = 800;
 // Not a relative URL: fetch refuses one if the page's own address holds a password.
 const base = `${location.origin}${location.pathname}/`;
 const filter = document.getElementById("filter");
 
 let stats, searched = "", paused = false, newest = 0;
 let pollProblem = "", buttonProblem = "";
-let lastClick = { at: -Infinity, others: [] };
+let pressed = 0; // buttons whose rows must not move yet
+
+const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 async function request(method, path) {
   const reply = await fetch(base + path, { method, signal: AbortSignal.timeout(TIMEOUT_MS) });
@@ -32,6 +34,7 @@ async function refresh() {
 const isDown = () => pollProblem !== "" || stats?.store.up === false;
 
 function render() {
+  if (pressed > 0) return;
   const [tone, state] = pollProblem ? ["bad", "no answer"] : paused ? ["warn", "paused"] : ["good", "live"];
   document.getElementById("state").className = `pill ${tone}`;
   document.body.classList.toggle("stale", pollProblem !== "");
@@ -45,8 +48,9 @@ function render() {
   show("found", stats.found && foundView(stats, searched));
   show("about", `${stats.version} · up ${duration(secondsBetween(stats.started_at, stats.now))} · config loaded ${ago(stats, stats.reload.loaded_at)}`);
   show("summary", summaryView(stats));
+  show("worth", worthView(stats));
   show("upstreams", upstreamsView(stats, searched));
-  show("shown", "Totals since the start. The tool that is failing most comes first.",
+  show("shown", "Totals since the start. Tools that are failing come first.",
     stats.matching_tools > stats.tools.length && ` Showing ${stats.tools.length} of ${number(stats.matching_tools)}.`);
   show("tools", toolsView(stats, searched));
   show("blocked-note", blockedNote(stats));
@@ -63,37 +67,46 @@ document.getElementById("pause").addEventListener("click", () => {
   setPaused(!paused);
   render();
 });
-filter.addEventListener("input", refresh);
+// The search is in the address, so that a view can be reloaded, gone back to and passed on.
+filter.addEventListener("input", () => {
+  history[history.state?.typed ? "replaceState" : "pushState"]({ typed: true }, "", fragmentOf(filter.value));
+  refresh();
+});
 document.addEventListener("click", async (event) => {
-  const { target } = event, link = target.closest("a");
-  if (link) {
+  const link = event.target.closest("a"), button = event.target.closest("button");
+  if (link && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
     event.preventDefault();
-    await openSearch(link.hash);
-  } else if (target.id === "dismiss") {
+    if (link.hash !== location.hash) history.pushState(null, "", link.hash);
+    await openSearch();
+  } else if (button?.id === "dismiss") {
     buttonProblem = "";
     render();
-  } else if (target.dataset.path && !isSecondClick(event)) {
-    lastClick = { at: event.timeStamp, others: [...target.closest("table").querySelectorAll("button")] };
-    buttonProblem = await request(target.dataset.method, target.dataset.path).then(() => "", (error) => error.message);
-    await refresh();
+  } else if (button?.matches(".fold")) {
+    button.closest(".card").classList.toggle("unfolded");
+    button.scrollIntoView({ block: "nearest" });
+  } else if (button?.dataset.path && button.ariaDisabled !== "true" && event.detail < 2) {
+    await press(button);
   }
 });
 
-// isSecondClick spots a click on a row that has moved under the pointer, after its neighbour was cleared.
-function isSecondClick({ target, timeStamp, detail }) {
-  return detail > 1 || (timeStamp - lastClick.at < DOUBLE_CLICK_MS && lastClick.others.includes(target));
-}
-
-// openSearch takes the text from an address's fragment, so that a link to a call can be passed on.
-async function openSearch(fragment) {
-  filter.value = new URLSearchParams(`text=${fragment.slice(1)}`).get("text");
+// press holds the page still for a moment, so that the next click meets the row that it was aimed at.
+async function press(button) {
+  button.ariaDisabled = "true";
+  if (pressed++ === 0) buttonProblem = "";
+  await Promise.all([sleep(HOLD_MS), request(button.dataset.method, button.dataset.path).catch((error) => { buttonProblem = error.message; })]);
+  pressed--;
   await refresh();
-  scrollTo(0, 0);
 }
 
-addEventListener("hashchange", () => openSearch(location.hash));
-await openSearch(location.hash);
+async function openSearch() {
+  filter.value = new URLSearchParams(`text=${location.hash.slice(1)}`).get("text");
+  await refresh();
+  if (filter.value !== "") scrollTo(0, 0);
+}
+
+addEventListener("hashchange", openSearch);
+await openSearch();
 for (;;) {
-  await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+  await sleep(POLL_MS);
   if (!paused && !document.hidden) await refresh();
 }
