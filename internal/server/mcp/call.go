@@ -22,7 +22,11 @@ func (s *Server) callTool(ctx context.Context, r *request) (mcpwire.Object, erro
 	}
 	return s.converse(ctx, r, func(ctx context.Context, d *dialog) (mcpwire.Object, error) {
 		outcome := s.backend.Invoke(ctx, d.join(call))
-		if outcome.UserMessage != "" && r.peer.LogLevel != "" {
+		if ctx.Err() != nil && outcome.Executed == tool.MaybeExecuted {
+			// The client has hung up on a write that goes on. Its cancellation may be on the way.
+			context.AfterFunc(r.cancelled, func() { _, _ = s.backend.Cancel(s.closed, r.client, outcome.ID) })
+		}
+		if outcome.UserMessage != "" {
 			// A log message is what MCP has for the user's eyes and not the model's.
 			// It is in the result's _meta too, so a failed send loses nothing.
 			params := mcpwire.Object{}.Set("level", "error").Set("logger", "toolproxy").Set("data", outcome.UserMessage)

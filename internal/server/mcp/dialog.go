@@ -3,6 +3,7 @@ package mcp
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"maps"
 	"math"
 	"slices"
@@ -36,7 +37,7 @@ type dialog struct {
 	done      chan struct{} // the call has returned, with these:
 	result    mcpwire.Object
 	err       error
-	cancel    context.CancelFunc
+	cancel    context.CancelCauseFunc
 	isTask    bool
 	over      chan struct{} // nobody will come for another question
 
@@ -73,7 +74,7 @@ func (s *Server) converse(ctx context.Context, r *request, run func(context.Cont
 	}
 	d.questions, d.done, d.over = make(chan *question), make(chan struct{}), make(chan struct{})
 	var running context.Context
-	running, d.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	running, d.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 	go func() {
 		defer close(d.done)
 		defer s.recoverAs(&d.err, r.method)
@@ -86,7 +87,7 @@ func (s *Server) converse(ctx context.Context, r *request, run func(context.Cont
 
 func (d *dialog) isAnothers(r *request) bool {
 	first := d.first
-	return first.client.Name != r.client.Name || first.method != r.method ||
+	return first.client.Owner() != r.client.Owner() || first.method != r.method ||
 		first.params.Text("name") != r.params.Text("name") || first.params.Text("uri") != r.params.Text("uri")
 }
 
@@ -109,10 +110,10 @@ func (d *dialog) await(ctx context.Context, responses mcpwire.Object) (mcpwire.O
 			d.open = q
 			d.mu.Unlock()
 		case <-d.done:
-			context.AfterFunc(ctx, d.cancel) // a large result counts as held until it is written
+			context.AfterFunc(ctx, func() { d.cancel(nil) }) // a large result counts as held until it is written
 			return d.result, d.err
 		case <-ctx.Done():
-			d.cancel()
+			d.cancel(context.Cause(ctx))
 			return nil, ctx.Err()
 		}
 	}
@@ -121,8 +122,8 @@ func (d *dialog) await(ctx context.Context, responses mcpwire.Object) (mcpwire.O
 func (d *dialog) park(waiting map[string]tool.Message) (mcpwire.Object, error) {
 	s, state := d.server, rand.Text()
 	if !s.dialogs.add(state, d, s.limits().MaxConnections) {
-		d.cancel()
-		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: "too many calls are waiting for input (limits.max_connections)"}
+		d.cancel(nil)
+		return nil, errors.New("too many calls are waiting for input (limits.max_connections)")
 	}
 	go func() {
 		select {
@@ -136,7 +137,7 @@ func (d *dialog) park(waiting map[string]tool.Message) (mcpwire.Object, error) {
 
 func (s *Server) abandon(state string) {
 	if d := s.dialogs.get(state); d != nil && s.dialogs.remove(state) {
-		d.cancel()
+		d.cancel(nil)
 	}
 }
 
@@ -211,23 +212,14 @@ func (d *dialog) ask(ctx context.Context, requests map[string]tool.Message) (map
 	}
 }
 
-var logLevels = []string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
-
 func (d *dialog) notify(m tool.Message) {
 	r := d.current.Load()
 	if !d.first.sessionless() {
 		r = d.first // its connection outlasts the request
 	}
-	if r == nil {
-		return
+	if r != nil && !isMuted(m, r.peer.LogLevel) {
+		r.out.post(encode("", m))
 	}
-	if m.Method == mcpwire.LogMessage {
-		level := slices.Index(logLevels, mcpwire.Parse(m.Params).Text("level"))
-		if r.peer.LogLevel == "" || level < slices.Index(logLevels, r.peer.LogLevel) {
-			return
-		}
-	}
-	r.out.post(encode("", m))
 }
 
 func (d *dialog) reportProgress(p tool.Progress) {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"toolproxy/internal/mcpwire"
 	"toolproxy/internal/tool"
@@ -39,13 +38,28 @@ func (s *Server) serverInfo() jsontext.Value {
 	return mcpwire.Object{}.Set("name", "toolproxy").Set("version", s.version).JSON()
 }
 
-// introduce adds what the upstreams offer this client to the SDK's own result of a handshake.
-func (s *Server) introduce(ctx context.Context, r *request, own sdk.Result) mcpwire.Object {
-	s.awaitUpstreams(ctx)
-	result := mcpwire.Parse(mcpwire.Encode(own)).Set("capabilities", s.capabilities(r))
-	if !r.sessionless() {
-		result["serverInfo"] = s.serverInfo()
+// agreedRevision is the one that an initialize request asks for, or else the newest that it could have.
+func (r *request) agreedRevision() string {
+	if asked := r.params.Text("protocolVersion"); hasHandshake(asked) {
+		return asked
 	}
+	return mcpwire.LastWithSessions
+}
+
+func (s *Server) initialize(ctx context.Context, r *request) (mcpwire.Object, error) {
+	return s.introduce(ctx, r).Set("protocolVersion", r.agreedRevision()).Set("serverInfo", s.serverInfo()), nil
+}
+
+func (s *Server) discover(ctx context.Context, r *request) (mcpwire.Object, error) {
+	return s.introduce(ctx, r).Set("supportedVersions", revisions), nil
+}
+
+func (*Server) ping(context.Context, *request) (mcpwire.Object, error) { return mcpwire.Object{}, nil }
+
+// introduce returns what the upstreams offer this client.
+func (s *Server) introduce(ctx context.Context, r *request) mcpwire.Object {
+	s.awaitUpstreams(ctx)
+	result := mcpwire.Object{}.Set("capabilities", s.capabilities(r))
 	if instructions := s.instructions(r.client); instructions != "" {
 		result.Set("instructions", instructions)
 	}

@@ -205,9 +205,9 @@ func TestASessionWorksOnAnyReplicaUntilItIsEnded(t *testing.T) {
 func TestEndedSessionsAreBounded(t *testing.T) {
 	var s sessions
 	for i := range 1000 {
-		s.end(keyOf("c", fmt.Sprint(i)), 100)
+		s.change(fmt.Sprint(i), sessionState{ended: true}, 100)
 	}
-	if kept := len(s.ended) + len(s.endedEarlier); kept > 100 || !s.hasEnded(keyOf("c", "950")) {
+	if kept := len(s.changed) + len(s.changedEarlier); kept > 100 || !s.state("950").ended {
 		t.Errorf("kept %d", kept)
 	}
 }

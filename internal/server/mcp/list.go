@@ -33,7 +33,7 @@ func (s *Server) listTools(ctx context.Context, r *request) (mcpwire.Object, err
 			page.Set("nextCursor", t.Name)
 			break
 		}
-		entry := describe(t).JSON()
+		entry := describe(t, r.peer.Revision).JSON()
 		entries, size = append(entries, entry), size+len(entry)
 	}
 	return page.Set("tools", entries), nil
@@ -42,7 +42,7 @@ func (s *Server) listTools(ctx context.Context, r *request) (mcpwire.Object, err
 func unknownCursor() error { return badParams("unknown cursor: read the list from its start") }
 
 // describe returns a tool's entry: its server's own, if it has one, with what the config has changed.
-func describe(t tool.Tool) mcpwire.Object {
+func describe(t tool.Tool, revision string) mcpwire.Object {
 	entry := mcpwire.Parse(t.Definition).Set("name", t.Name)
 	if t.Description != "" || entry["description"].Kind() != '"' {
 		delete(entry, "description")
@@ -63,8 +63,8 @@ func describe(t tool.Tool) mcpwire.Object {
 	if hints := entry.Object("annotations"); t.Definition == nil || mcpwire.EffectOf(hints) != t.Effect {
 		entry.Set("annotations", hints.Set("readOnlyHint", t.Effect == tool.Read).Set("idempotentHint", t.Effect != tool.Write))
 	}
-	// The proxy runs the task, so that a client need not know how.
-	if execution := entry.Object("execution"); execution.Text("taskSupport") == "required" {
+	// The proxy runs the task, so any tool may be one and none must. A client may ask only where this says so.
+	if execution := entry.Object("execution"); revision == mcpwire.LastWithSessions || execution.Text("taskSupport") == "required" {
 		entry.Set("execution", execution.Set("taskSupport", "optional"))
 	}
 	return entry

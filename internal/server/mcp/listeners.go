@@ -206,7 +206,7 @@ func (s *Server) listen(ctx context.Context, r *request) (mcpwire.Object, error)
 	// The acknowledgement must come first, so until then nothing is sent.
 	acknowledged := make(chan struct{})
 	out := &outbox{send: func(message []byte) error { <-acknowledged; return r.out.send(message) }}
-	id := mcpwire.Encode(r.id.Raw())
+	id := r.id
 	s.attachListener(name, listener{client: r.client, out: out, id: id, lists: lists})
 	var uris []string
 	for _, item := range wanted.Items("resourceSubscriptions") {

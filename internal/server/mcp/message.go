@@ -1,61 +1,98 @@
 package mcp
 
 import (
+	"errors"
 	"fmt"
-
-	"toolproxy/internal/mcpwire"
-	"toolproxy/internal/tool"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"toolproxy/internal/mcpwire"
+	"toolproxy/internal/tool"
 )
 
-// envelope is as much of a message as a transport looks at.
-type envelope struct {
-	ID     jsontext.Value `json:"id"`
-	Method string         `json:"method"`
-	Params jsontext.Value `json:"params"`
+// message is a client's request, its notification, or its answer to a question.
+type message struct {
+	Version string         `json:"jsonrpc"`
+	ID      jsontext.Value `json:"id"`
+	Method  string         `json:"method"`
+	Params  mcpwire.Object `json:"params"`
+	Result  jsontext.Value `json:"result"`
+	Error   *jsonrpc.Error `json:"error"`
 }
 
-// malformed returns the error for a message that could not be decoded.
-func malformed(message []byte) *jsonrpc.Error {
-	if !jsontext.Value(message).IsValid(tool.ResultOptions) {
-		return &jsonrpc.Error{Code: jsonrpc.CodeParseError, Message: "the message is not one complete JSON value"}
+func (m *message) hasID() bool     { return m.ID.Kind() == '"' || m.ID.Kind() == '0' }
+func (m *message) isRequest() bool { return m.Method != "" && m.hasID() }
+
+// decode returns a message. With an error it still has the id, if that can be
+// found, so that the client does not wait for ever.
+func decode(text []byte) (*message, error) {
+	m := &message{}
+	err := json.Unmarshal(text, m, tool.ResultOptions) // what precedes a fault is still read
+	if err == nil && m.Version == "2.0" && (m.hasID() || m.Method != "" && (m.ID == nil || m.ID.Kind() == 'n')) {
+		return m, nil
 	}
-	return invalid("the message is not a JSON-RPC 2.0 request, or nests too deeply")
+	if m.ID == nil {
+		m.ID = mcpwire.FindID(text)
+	}
+	if !jsontext.Value(text).IsValid(tool.ResultOptions) {
+		return m, &jsonrpc.Error{Code: jsonrpc.CodeParseError, Message: "the message is not one complete JSON value, or nests too deeply"}
+	}
+	return m, invalid("the message is not a JSON-RPC 2.0 request")
 }
 
-func invalid(format string, values ...any) *jsonrpc.Error {
+// encode returns a notification or, if id is not empty, a request.
+func encode(id string, m tool.Message) []byte {
+	return mcpwire.Encode(struct {
+		Version string `json:"jsonrpc"`
+		ID      string `json:"id,omitzero"`
+		tool.Message
+	}{"2.0", id, m})
+}
+
+// respond returns the response to m: err if there is one, else the result.
+func (m *message) respond(result mcpwire.Object, err error) []byte {
+	response := struct {
+		Version string         `json:"jsonrpc"`
+		ID      jsontext.Value `json:"id"`
+		Result  mcpwire.Object `json:"result,omitzero"`
+		Error   *jsonrpc.Error `json:"error,omitzero"`
+	}{Version: "2.0", Result: result}
+	if m.hasID() {
+		response.ID = m.ID
+	}
+	if err != nil {
+		response.Result, response.Error = nil, asRPCError(err)
+	}
+	return mcpwire.Encode(response)
+}
+
+// refusal is the response to text that was not taken as a message. Text may be only a part of one.
+func refusal(text []byte, cause error) []byte {
+	m, _ := decode(text)
+	return m.respond(nil, cause)
+}
+
+func asRPCError(err error) *jsonrpc.Error {
+	if known, ok := errors.AsType[*jsonrpc.Error](err); ok {
+		return known
+	}
+	return &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: err.Error()}
+}
+
+func invalid(format string, values ...any) error {
 	return &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: fmt.Sprintf(format, values...)}
 }
 
-func badParams(format string, values ...any) *jsonrpc.Error {
+func badParams(format string, values ...any) error {
 	return &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf(format, values...)}
 }
 
-func notOffered(method string) *jsonrpc.Error {
-	return &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "method not found: " + method}
+func notOffered(method string) error {
+	return &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: fmt.Sprintf("method not found: %.200s", method)}
 }
 
-func tooLarge(limit int64) *jsonrpc.Error {
+func tooLarge(limit int64) error {
 	return invalid("the message is over %d bytes (limits.max_request_bytes)", limit)
-}
-
-// refusal is the error response to a message that never reached the SDK. It has
-// the message's id if that can be read, even from its first part alone, so that
-// the client does not wait for ever.
-func refusal(message []byte, cause *jsonrpc.Error) []byte {
-	var read struct {
-		ID jsontext.Value `json:"id"`
-	}
-	_ = json.Unmarshal(message, &read, tool.ResultOptions) // what precedes a fault is still read
-	if read.ID == nil {
-		read.ID = mcpwire.FindID(message)
-	}
-	if kind := read.ID.Kind(); kind != '"' && kind != '0' {
-		read.ID = jsontext.Value("null")
-	}
-	text, _ := jsontext.AppendQuote(nil, cause.Message)
-	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"error":{"code":%d,"message":%s}}`, read.ID, cause.Code, text)
 }

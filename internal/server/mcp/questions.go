@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"toolproxy/internal/mcpwire"
 	"toolproxy/internal/tool"
@@ -14,7 +13,7 @@ import (
 // sentQuestion is a request that a client of an older revision has yet to answer.
 type sentQuestion struct {
 	connection string
-	answer     chan *jsonrpc.Response
+	answer     chan *message
 }
 
 // ask sends a server's requests to a client of an older revision, one after another.
@@ -30,7 +29,7 @@ func (s *Server) ask(ctx context.Context, from *caller, requests map[string]tool
 }
 
 func (s *Server) askOne(ctx context.Context, from *caller, request tool.Message) (jsontext.Value, error) {
-	id, question := "toolproxy-"+rand.Text(), &sentQuestion{from.connection, make(chan *jsonrpc.Response, 1)}
+	id, question := "toolproxy-"+rand.Text(), &sentQuestion{from.connection, make(chan *message, 1)}
 	if !s.questions.add(id, question, s.limits().MaxConnections) {
 		return nil, tool.ErrUnreachable
 	}
@@ -45,7 +44,10 @@ func (s *Server) askOne(ctx context.Context, from *caller, request tool.Message)
 	}
 	select {
 	case response := <-question.answer:
-		return jsontext.Value(response.Result), response.Error
+		if response.Error != nil {
+			return nil, response.Error
+		}
+		return response.Result, nil
 	case <-s.closed.Done():
 		return nil, tool.ErrUnreachable
 	case <-ctx.Done():
@@ -55,14 +57,10 @@ func (s *Server) askOne(ctx context.Context, from *caller, request tool.Message)
 }
 
 // deliverAnswer reports whether a message answers a question that was put to this caller.
-func (s *Server) deliverAnswer(from *caller, message jsonrpc.Message) bool {
-	response, ok := message.(*jsonrpc.Response)
-	if !ok {
-		return false
-	}
-	id, _ := response.ID.Raw().(string)
+func (s *Server) deliverAnswer(from *caller, response *message) bool {
+	id := mcpwire.Object{"id": response.ID}.Text("id")
 	question := s.questions.get(id)
-	if question == nil || question.connection != from.connection || !s.questions.remove(id) {
+	if question == nil || from.connection == "" || question.connection != from.connection || !s.questions.remove(id) {
 		return false
 	}
 	question.answer <- response

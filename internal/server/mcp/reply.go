@@ -2,14 +2,11 @@ package mcp
 
 import (
 	"bytes"
-	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"toolproxy/internal/tool"
 )
@@ -19,14 +16,11 @@ const keepAlive = 25 * time.Second
 
 const eventStream = "text/event-stream"
 
-// reply is the answer to one HTTP request. The SDK writes its result to it as plain
-// JSON. It goes out as an event stream if the client takes one, so that the
-// proxy's own notifications and requests can come first.
+// reply is the answer to one HTTP request. It is an event stream if the client
+// takes one, so that notifications and questions can come ahead of the response.
 type reply struct {
 	w           http.ResponseWriter
 	takesEvents bool
-	header      http.Header // the SDK's, which counts only if the reply is not a stream
-	status      int
 
 	mu        sync.Mutex
 	heartbeat *time.Timer
@@ -36,7 +30,7 @@ type reply struct {
 
 func newReply(w http.ResponseWriter, r *http.Request) *reply {
 	accept := strings.ToLower(strings.Join(r.Header.Values("Accept"), ","))
-	p := &reply{w: w, header: http.Header{}, status: http.StatusOK}
+	p := &reply{w: w}
 	p.takesEvents = r.Method == http.MethodGet || strings.Contains(accept, eventStream) || strings.Contains(accept, "/*")
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -44,30 +38,26 @@ func newReply(w http.ResponseWriter, r *http.Request) *reply {
 	return p
 }
 
-func (p *reply) Header() http.Header    { return p.header }
-func (p *reply) WriteHeader(status int) { p.status = status }
-
-// Write takes the SDK's whole body.
-func (p *reply) Write(body []byte) (_ int, err error) {
+// finish writes the response, or those of a batch. A write fails only when the client has gone.
+func (p *reply) finish(status int, isBatch bool, responses ...[]byte) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.ended = true
-	switch {
-	case !p.streaming && (p.status != http.StatusOK || !p.takesEvents):
-		maps.Copy(p.w.Header(), p.header)
-		p.w.WriteHeader(p.status)
-		return p.w.Write(body)
-	case p.header.Get("Content-Type") == eventStream: // the SDK frames the end of a subscription itself
-		return len(body), p.write(body)
+	responses = slices.DeleteFunc(responses, func(response []byte) bool { return response == nil })
+	if p.streaming || p.takesEvents && status == http.StatusOK {
+		_ = p.write(nil)
+		for _, response := range responses {
+			_ = p.write(event(response))
+		}
+		return
 	}
-	messages := []jsontext.Value{body}
-	if jsontext.Value(body).Kind() == '[' {
-		err = json.Unmarshal(body, &messages, tool.ResultOptions)
+	body := bytes.Join(responses, []byte(","))
+	if isBatch {
+		body = slices.Concat([]byte("["), body, []byte("]"))
 	}
-	for i := 0; i < len(messages) && err == nil; i++ {
-		err = p.write(event(messages[i]))
-	}
-	return len(body), err
+	p.w.Header().Set("Content-Type", "application/json")
+	p.w.WriteHeader(status)
+	_, _ = p.w.Write(body)
 }
 
 func event(message []byte) []byte {
@@ -109,12 +99,5 @@ func (p *reply) end() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.heartbeat.Stop()
-	switch {
-	case p.ended || p.streaming:
-	case p.status == http.StatusOK && p.takesEvents: // a cancelled request has no result
-		_ = p.write(nil)
-	default:
-		p.w.WriteHeader(p.status)
-	}
 	p.ended = true
 }

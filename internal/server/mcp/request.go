@@ -5,8 +5,8 @@ import (
 	"context"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -16,8 +16,10 @@ import (
 	"toolproxy/internal/tool"
 )
 
-// caller is what a transport knows of a request. The SDK gives a handler nothing
-// of ours but the context, so that is how it travels.
+// revisions are those that the proxy serves, newest first.
+var revisions = []string{mcpwire.Sessionless, mcpwire.LastWithSessions, firstWithoutBatches, firstStreamable, "2024-11-05"}
+
+// caller is what a transport knows of whoever sent a message.
 type caller struct {
 	client *tool.Client
 	// connection is unique to a stdio client or an Mcp-Session-Id, and otherwise empty.
@@ -27,30 +29,29 @@ type caller struct {
 	session      string
 	step         string
 	header       http.Header
-	waiting      context.Context // ends when the caller hangs up or cancels
-
-	paramsOf func(jsonrpc.ID) jsontext.Value
-	// declared returns what the client said of itself, on the revisions that say so once.
-	declared func() tool.Peer
-	out      *outbox
+	out          *outbox
 }
-
-type callerKey struct{}
 
 // request is one request, as its client wrote it.
 type request struct {
 	*caller
-	id           jsonrpc.ID
+	id           jsontext.Value
 	method       string
 	params, meta mcpwire.Object
 	peer         tool.Peer // without its functions
+	// cancelled ends when the client cancels the request, which it may do after it has hung up.
+	cancelled context.Context
 }
 
-func newRequest(from *caller, method string, checked sdk.Request) *request {
-	r := &request{caller: from, id: checked.GetID(), method: method, params: mcpwire.Parse(from.paramsOf(checked.GetID()))}
-	r.meta = r.params.Object("_meta")
-	if r.peer = peerInMeta(r.meta); r.peer.Revision < mcpwire.Sessionless {
-		r.peer = from.declared()
+// newRequest takes what the client declared in its handshake, on the revisions that have one.
+func (s *Server) newRequest(from *caller, m *message, declared tool.Peer) *request {
+	r := &request{caller: from, id: m.ID, method: m.Method, params: m.Params, meta: m.Params.Object("_meta"), peer: declared, cancelled: context.Background()}
+	r.peer.LogLevel = s.logLevelOf(from.connection)
+	if revision := r.meta.Text(sdk.MetaKeyProtocolVersion); revision != "" && !hasHandshake(revision) {
+		r.peer = tool.Peer{
+			Revision: revision, LogLevel: r.meta.Text(mcpwire.MetaKeyLogLevel),
+			Info: r.meta[sdk.MetaKeyClientInfo], Capabilities: r.meta[sdk.MetaKeyClientCapabilities],
+		}
 	}
 	r.peer.Connection = from.connection
 	r.peer.Meta = maps.Clone(r.meta)
@@ -66,23 +67,34 @@ var hopByHopMeta = map[string]bool{
 	sdk.MetaKeyProtocolVersion: true, sdk.MetaKeyClientInfo: true, sdk.MetaKeyClientCapabilities: true, mcpwire.MetaKeyLogLevel: true,
 }
 
-// peerInMeta reads what a client of the sessionless revision says in each request.
-func peerInMeta(meta mcpwire.Object) tool.Peer {
-	return tool.Peer{
-		Revision: meta.Text(sdk.MetaKeyProtocolVersion), LogLevel: meta.Text(mcpwire.MetaKeyLogLevel),
-		Info: meta[sdk.MetaKeyClientInfo], Capabilities: meta[sdk.MetaKeyClientCapabilities],
-	}
+func hasHandshake(revision string) bool {
+	return revision < mcpwire.Sessionless && slices.Contains(revisions, revision)
 }
+
+func (r *request) key() requestKey { return requestKey{r.connection, string(r.id)} }
 
 func (r *request) sessionless() bool { return r.peer.Revision >= mcpwire.Sessionless }
 
-// rawResult is a result that is JSON already.
-type rawResult struct {
-	sdk.ResultBase
-	encoded jsontext.Value
+// check returns what is wrong with a request, whatever its method does.
+func (r *request) check() error {
+	m := methods[r.method]
+	switch {
+	case r.peer.Revision != "" && !slices.Contains(revisions, r.peer.Revision):
+		data := mcpwire.Object{}.Set("supported", revisions).Set("requested", r.peer.Revision)
+		return &jsonrpc.Error{Code: sdk.CodeUnsupportedProtocolVersion, Message: "unsupported protocol version", Data: []byte(data.JSON())}
+	case r.params.Has("_meta") && r.params["_meta"].Kind() != '{':
+		return badParams("_meta must be an object")
+	case r.sessionless() && r.peer.Capabilities.Kind() != '{':
+		return badParams("_meta[%q] must be an object", sdk.MetaKeyClientCapabilities)
+	case r.sessionless() && r.peer.Info != nil && r.peer.Info.Kind() != '{':
+		return badParams("_meta[%q] must be an object", sdk.MetaKeyClientInfo)
+	case m.handle == nil, m.in == withSessions && r.sessionless(), m.in == sessionless && !r.sessionless():
+		return notOffered(r.method)
+	case m.subject != "" && r.params[m.subject].Kind() != '"':
+		return badParams("%s needs %q, a string", r.method, m.subject)
+	}
+	return nil
 }
-
-func (r *rawResult) MarshalJSON() ([]byte, error) { return r.encoded, nil }
 
 // fitRevision gives a result the members of the client's revision, whichever the upstream speaks.
 func (s *Server) fitRevision(r *request, result mcpwire.Object) mcpwire.Object {
@@ -99,48 +111,4 @@ func (s *Server) fitRevision(r *request, result mcpwire.Object) mcpwire.Object {
 		}
 	}
 	return result.Set("resultType", kind).Set("_meta", result.Object("_meta").Set(sdk.MetaKeyServerInfo, s.serverInfo()))
-}
-
-// encode returns a notification or, if id is not empty, a request.
-func encode(id string, m tool.Message) []byte {
-	return mcpwire.Encode(struct {
-		Version string `json:"jsonrpc"`
-		ID      string `json:"id,omitzero"`
-		tool.Message
-	}{"2.0", id, m})
-}
-
-// registry holds what waits for a client's next message, by the id that the client was given.
-type registry[T any] struct {
-	mu      sync.Mutex
-	entries map[string]T
-}
-
-// add reports whether there was room.
-func (r *registry[T]) add(id string, entry T, limit int) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if len(r.entries) >= limit {
-		return false
-	}
-	if r.entries == nil {
-		r.entries = map[string]T{}
-	}
-	r.entries[id] = entry
-	return true
-}
-
-func (r *registry[T]) get(id string) T {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.entries[id]
-}
-
-// remove reports whether the entry was still there.
-func (r *registry[T]) remove(id string) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	_, found := r.entries[id]
-	delete(r.entries, id)
-	return found
 }

@@ -1,17 +1,14 @@
 // Package mcp is the front door for MCP clients, over streamable HTTP and
-// over standard input and output. The official SDK checks and routes requests.
-// Nothing is registered with it, since each client has lists of its own, and
-// results stay raw JSON, so that nothing of an upstream's is lost.
+// over standard input and output. Messages stay raw JSON, so that nothing of an
+// upstream's is lost.
 package mcp
 
 import (
 	"context"
-	"net/http"
+	"errors"
 	"sync/atomic"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"go.uber.org/zap"
 
 	"toolproxy/internal/buffer"
@@ -46,8 +43,6 @@ type Server struct {
 	limits  func() config.Limits
 	log     *zap.Logger
 
-	sdk       *sdk.Server
-	handler   http.Handler
 	sessions  sessions
 	listeners listeners
 	questions registry[*sentQuestion]
@@ -59,84 +54,116 @@ type Server struct {
 	close     context.CancelFunc
 }
 
-// handlers answer the requests that the SDK does not answer by itself.
-var handlers = map[string]func(*Server, context.Context, *request) (mcpwire.Object, error){
-	mcpwire.Tools.Method:     (*Server).listTools,
-	mcpwire.CallTool:         (*Server).callTool,
-	mcpwire.Prompts.Method:   pageOf(mcpwire.Prompts),
-	mcpwire.Resources.Method: pageOf(mcpwire.Resources),
-	mcpwire.Templates.Method: pageOf(mcpwire.Templates),
-	"prompts/get":            (*Server).getPrompt,
-	"resources/read":         (*Server).readResource,
-	"completion/complete":    (*Server).complete,
-	"resources/subscribe":    (*Server).subscribe,
-	"resources/unsubscribe":  (*Server).unsubscribe,
-	mcpwire.Listen:           (*Server).listen,
-	"tasks/get":              (*Server).getTask,
-	"tasks/result":           (*Server).taskResult,
-	"tasks/update":           (*Server).updateTask,
-	"tasks/cancel":           (*Server).cancelTask,
+// method is a kind of request that the proxy answers.
+type method struct {
+	handle func(*Server, context.Context, *request) (mcpwire.Object, error)
+	// subject is the parameter that says what the request is about, if it must have one.
+	subject string
+	in      era
+}
+
+// era is the revisions that have a method.
+type era int
+
+const (
+	everyRevision era = iota
+	withSessions
+	sessionless
+)
+
+const setLevel = "logging/setLevel"
+
+var methods = map[string]method{
+	"initialize":             {(*Server).initialize, "", withSessions},
+	"server/discover":        {(*Server).discover, "", sessionless},
+	"ping":                   {(*Server).ping, "", withSessions},
+	setLevel:                 {(*Server).setLogLevel, "level", withSessions},
+	mcpwire.Tools.Method:     {(*Server).listTools, "", everyRevision},
+	mcpwire.CallTool:         {(*Server).callTool, "name", everyRevision},
+	mcpwire.Prompts.Method:   {pageOf(mcpwire.Prompts), "", everyRevision},
+	mcpwire.Resources.Method: {pageOf(mcpwire.Resources), "", everyRevision},
+	mcpwire.Templates.Method: {pageOf(mcpwire.Templates), "", everyRevision},
+	"prompts/get":            {(*Server).getPrompt, "name", everyRevision},
+	"resources/read":         {(*Server).readResource, "uri", everyRevision},
+	"completion/complete":    {(*Server).complete, "", everyRevision},
+	"resources/subscribe":    {(*Server).subscribe, "uri", withSessions},
+	"resources/unsubscribe":  {(*Server).unsubscribe, "uri", withSessions},
+	mcpwire.Listen:           {(*Server).listen, "", everyRevision},
+	"tasks/get":              {(*Server).getTask, "taskId", everyRevision},
+	"tasks/result":           {(*Server).taskResult, "taskId", withSessions},
+	"tasks/update":           {(*Server).updateTask, "taskId", sessionless},
+	"tasks/cancel":           {(*Server).cancelTask, "taskId", everyRevision},
 }
 
 // New returns a Server. It asks for the limits at each request, so a reload applies at once.
 func New(b Backend, version string, limits func() config.Limits, log *zap.Logger) *Server {
 	s := &Server{Requests: buffer.NewAllowance(limits().MaxBufferedBytes / 2), backend: b, version: version, limits: limits, log: log}
 	s.closed, s.close = context.WithCancel(context.Background())
-	s.sdk = sdk.NewServer(&sdk.Implementation{Name: "toolproxy", Version: version}, nil)
-	for method := range handlers {
-		// The SDK refuses a method that it has not heard of. Registering one that it knows fails, harmlessly.
-		_ = sdk.AddReceivingCustomMethod[*sdk.ParamsBase, *sdk.ResultBase](s.sdk, method, nil)
-	}
-	s.sdk.AddReceivingMiddleware(s.dispatch)
-	s.handler = sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return s.sdk }, &sdk.StreamableHTTPOptions{
-		Stateless:                  true,
-		JSONResponse:               true, // see reply
-		StreamKeepAlive:            -1,
-		DisableLocalhostProtection: true, // the HTTP front door checks Host and Origin, and knows when not to
-		MaxRequestBodyBytes:        -1,   // readBody holds it to the config's limit
-	})
 	s.upstreams.Store(new([]mcpclient.Server))
 	s.ToolsChanged()
 	return s
 }
 
-func (s *Server) dispatch(next sdk.MethodHandler) sdk.MethodHandler {
-	return func(ctx context.Context, method string, checked sdk.Request) (_ sdk.Result, err error) {
-		defer s.recoverAs(&err, method)
-		if !checked.GetID().IsValid() {
-			return next(ctx, method, checked)
-		}
-		r := newRequest(ctx.Value(callerKey{}).(*caller), method, checked)
-		// The SDK would pass on a hang-up only for the sessionless revision.
-		ctx, release := until(ctx, r.waiting)
-		// The SDK ends ctx once it has written the reply. Until then, a large one counts as held.
-		context.AfterFunc(ctx, release)
+// lateCancellation is how long a request can still be cancelled after its client
+// has hung up. Clients do both at once, and either may arrive first.
+const lateCancellation = 5 * time.Second
 
-		var result mcpwire.Object
-		switch handle := handlers[method]; {
-		case handle != nil:
-			result, err = handle(s, ctx, r)
-			r.out.flush()
-		case method == "initialize" || method == "server/discover":
-			var own sdk.Result
-			if own, err = next(ctx, method, checked); err == nil {
-				result = s.introduce(ctx, r, own)
-			}
-		default:
-			return next(ctx, method, checked)
-		}
-		if err != nil {
-			return nil, err
-		}
-		return &rawResult{encoded: s.fitRevision(r, result).JSON()}, nil
+// accept makes a request cancellable, and returns what runs it. That takes a context
+// that ends when the client hangs up, and at the latest once the response has
+// been written. Until then, a large result counts as held.
+func (s *Server) accept(r *request) (run func(context.Context) (mcpwire.Object, error)) {
+	if r.connection == "" { // without one, the ids of different callers clash
+		return func(ctx context.Context) (mcpwire.Object, error) { return s.handle(ctx, r) }
 	}
+	cancelled, cancel := context.WithCancel(context.Background())
+	r.cancelled = cancelled
+	done := s.sessions.begin(r.key(), cancel)
+	return func(waiting context.Context) (mcpwire.Object, error) {
+		ctx, end := context.WithCancelCause(waiting)
+		context.AfterFunc(cancelled, func() { end(tool.ErrCancelled) })
+		result, err := s.handle(ctx, r)
+		if waiting.Err() != nil {
+			time.AfterFunc(lateCancellation, done)
+		} else {
+			done()
+		}
+		return result, err
+	}
+}
+
+func (s *Server) handle(ctx context.Context, r *request) (result mcpwire.Object, err error) {
+	defer s.recoverAs(&err, r.method)
+	if err := r.check(); err != nil {
+		return nil, err
+	}
+	result, err = methods[r.method].handle(s, ctx, r)
+	if r.method != "initialize" { // nothing may come before that one's response
+		r.out.flush()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.fitRevision(r, result), nil
+}
+
+// hear acts on a message that gets no response: a notification, or the answer to a question.
+func (s *Server) hear(from *caller, m *message) error {
+	switch {
+	case m.Method == "" && !s.deliverAnswer(from, m):
+		return invalid("no request waits for this answer; with several replicas, it must reach the one that asked")
+	case m.Method == mcpwire.Cancelled:
+		s.sessions.cancel(requestKey{from.connection, string(m.Params["requestId"])})
+	case methods[m.Method].handle != nil:
+		return invalid("%s is a request, and needs an id", m.Method)
+	}
+	return nil
 }
 
 // recoverAs is deferred on goroutines where a panic would end the process.
 func (s *Server) recoverAs(err *error, method string) {
 	if cause := recover(); cause != nil {
 		s.log.Error("panic in an MCP request", zap.String("method", method), zap.Any("cause", cause), zap.Stack("stack"))
-		*err = &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: "internal error; see the proxy's log"}
+		*err = errors.New("internal error; see the proxy's log")
 	}
 }
 

@@ -4,78 +4,82 @@ import (
 	"context"
 	"crypto/sha256"
 	"sync"
+
+	"toolproxy/internal/tool"
 )
 
-// sessions holds the little that an older revision's Mcp-Session-Id needs. A live
-// session is only its id, so it costs nothing, works on every replica and
-// survives a restart. What is kept is the requests that can be cancelled, and
-// the ids that their clients have ended.
+// sessions holds the little that a connection needs. An Mcp-Session-Id says all
+// that must be known of its client, so it costs nothing, works on every replica
+// and survives a restart. What is kept is the requests that can be cancelled, and
+// what a client has changed since its handshake.
 type sessions struct {
 	mu      sync.Mutex
-	running map[sessionKey]map[string]*context.CancelFunc // by JSON-RPC id
-	// Two generations bound the set: when one fills, the older is forgotten.
-	ended, endedEarlier map[sessionKey]struct{}
+	running map[requestKey]*context.CancelFunc
+	// Two generations bound the changes: when one fills, the older is forgotten.
+	changed, changedEarlier map[string]sessionState
 }
 
-// sessionKey is a hash, so that a long id costs no more than a short one.
-type sessionKey [16]byte
-
-// streamID stands in for the JSON-RPC id of a session's notification stream.
-const streamID = "stream"
-
-func keyOf(client, id string) sessionKey {
-	sum := sha256.Sum256([]byte(client + "\x00" + id))
-	return sessionKey(sum[:16])
+type sessionState struct {
+	ended    bool
+	logLevel string
 }
 
-// begin makes a request cancellable until done is called. It returns what
-// cancels the request that had this id before, if that is still running.
-func (s *sessions) begin(key sessionKey, id string, cancel context.CancelFunc) (earlier *context.CancelFunc, done func()) {
+// requestKey names a request by its JSON-RPC id, which is unique only within its connection.
+type requestKey struct{ connection, id string }
+
+// connectionOf keeps one owner's Mcp-Session-Id apart from another's. It is a
+// hash, so that a long id costs no more than a short one.
+func connectionOf(client *tool.Client, id string) string {
+	sum := sha256.Sum256([]byte(client.Owner() + "\x00" + id))
+	return string(sum[:16])
+}
+
+// begin makes a request cancellable until done is called.
+func (s *sessions) begin(key requestKey, cancel context.CancelFunc) (done func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.running == nil {
-		s.running = map[sessionKey]map[string]*context.CancelFunc{}
+		s.running = map[requestKey]*context.CancelFunc{}
 	}
-	if s.running[key] == nil {
-		s.running[key] = map[string]*context.CancelFunc{}
-	}
-	earlier, s.running[key][id] = s.running[key][id], &cancel
-	return earlier, func() {
+	s.running[key] = &cancel
+	return func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.running[key][id] == &cancel {
-			delete(s.running[key], id)
-		}
-		if len(s.running[key]) == 0 {
+		if s.running[key] == &cancel { // unless a later request has taken the id
 			delete(s.running, key)
 		}
 	}
 }
 
-func (s *sessions) cancel(key sessionKey, id string) {
+func (s *sessions) isRunning(key requestKey) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if cancel := s.running[key][id]; cancel != nil {
+	return s.running[key] != nil
+}
+
+func (s *sessions) cancel(key requestKey) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if cancel := s.running[key]; cancel != nil {
 		(*cancel)()
 	}
 }
 
-// end closes a session's stream and remembers at most limit ended sessions. Its
-// running calls finish.
-func (s *sessions) end(key sessionKey, limit int) {
-	s.cancel(key, streamID)
+// change remembers a connection's state, among at most limit others.
+func (s *sessions) change(connection string, state sessionState, limit int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.ended == nil || len(s.ended) >= limit/2 {
-		s.ended, s.endedEarlier = map[sessionKey]struct{}{}, s.ended
+	if s.changed == nil || len(s.changed) >= limit/2 {
+		s.changed, s.changedEarlier = map[string]sessionState{}, s.changed
 	}
-	s.ended[key] = struct{}{}
+	s.changed[connection] = state
 }
 
-func (s *sessions) hasEnded(key sessionKey) bool {
+func (s *sessions) state(connection string) sessionState {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_, lately := s.ended[key]
-	_, earlier := s.endedEarlier[key]
-	return lately || earlier
+	if state, ok := s.changed[connection]; ok {
+		return state
+	}
+	return s.changedEarlier[connection]
 }

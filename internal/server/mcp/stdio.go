@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"toolproxy/internal/mcpwire"
 	"toolproxy/internal/tool"
@@ -21,170 +19,164 @@ import (
 // script that pipes its requests in, and less than clients wait before they kill.
 const lastAnswers = 1500 * time.Millisecond
 
-// ServeStdio serves one client, as one session, until its input ends or ctx
-// does. In the second case running calls finish first. It closes in and out.
+// stdio is a connection of one message a line.
+type stdio struct {
+	server *Server
+	from   *caller
+	out    io.Writer
+
+	// Only readLines uses these two.
+	peer     tool.Peer // what the client said of itself in initialize
+	attached bool      // some request has said who the client is
+
+	stopping  context.Context // ends when no more requests are taken
+	connected context.Context // ends when nobody waits for an answer any more
+	hangUp    context.CancelFunc
+
+	admitting sync.Mutex
+	awaited   sync.WaitGroup // the requests for which a shutdown waits
+	running   atomic.Int64
+
+	greeting sync.Mutex // held until initialize is answered, since nothing may come before that
+	writing  sync.Mutex
+}
+
+// ServeStdio serves one client until its input ends or ctx does. In the second
+// case running calls finish first. It closes in and out.
 func (s *Server) ServeStdio(ctx context.Context, client *tool.Client, in io.ReadCloser, out io.WriteCloser) error {
 	if _, ok := s.wrapped(); !ok { // a wrapped server waits for the client instead
 		s.backend.AwaitUpstreams(ctx) // many clients list the tools once only
 	}
-	c := &stdio{
-		server: s, in: in, out: out, stopping: ctx,
-		incoming: make(chan jsonrpc.Message), inputEnded: make(chan struct{}), closed: make(chan struct{}),
-		openRequests: newOpenRequests(),
-	}
 	name := "stdio-" + rand.Text()
-	c.from = &caller{
-		client: client, connection: name, connectionID: name, waiting: context.Background(),
-		paramsOf: c.paramsOf, declared: c.declared, out: &outbox{send: c.send},
-	}
+	c := &stdio{server: s, out: out}
+	c.from = &caller{client: client, connection: name, connectionID: name, out: &outbox{send: c.send}}
 	defer s.dropListener(name)
-	session, err := s.sdk.Connect(context.WithValue(context.WithoutCancel(ctx), callerKey{}, c.from), c, nil)
-	if err != nil {
-		return err
-	}
-	go c.readLines()
-	return session.Wait()
-}
+	c.connected, c.hangUp = context.WithCancel(context.WithoutCancel(ctx))
+	defer c.hangUp()
+	// This also frees a write to a client that no longer reads.
+	closeBoth := sync.OnceFunc(func() { _, _ = in.Close(), out.Close() })
+	context.AfterFunc(c.connected, closeBoth)
+	defer closeBoth()
 
-// stdio is a connection of one message a line. The SDK's own ends the session at
-// the first bad or long line, and drops running calls when the input ends.
-type stdio struct {
-	in       io.ReadCloser
-	out      io.WriteCloser
-	server   *Server
-	from     *caller
-	stopping context.Context
-	*openRequests
-
-	incoming   chan jsonrpc.Message
-	inputEnded chan struct{}
-	closed     chan struct{}
-	closeOnce  sync.Once
-
-	writing sync.Mutex
-	peer    atomic.Pointer[tool.Peer] // what the client has said of itself
-	// initializing is closed once initialize has been answered. Nothing else may come before that.
-	initializing atomic.Pointer[chan struct{}]
-}
-
-func (c *stdio) Connect(context.Context) (sdk.Connection, error) { return c, nil }
-func (c *stdio) SessionID() string                               { return "" }
-
-func (c *stdio) Close() error {
-	c.closeOnce.Do(func() {
-		close(c.closed)
-		_, _ = c.in.Close(), c.out.Close() // the client may have closed them already
-	})
+	var stop func()
+	c.stopping, stop = until(ctx, c.connected)
+	go func() {
+		c.readLines(in)
+		stop()
+		select {
+		case <-time.After(lastAnswers):
+			c.hangUp()
+		case <-c.connected.Done():
+		}
+	}()
+	<-c.stopping.Done()
+	c.admitting.Lock()   // a request that is being admitted is waited for too
+	c.admitting.Unlock() //nolint:staticcheck // see above
+	c.awaited.Wait()
 	return nil
 }
 
-func (c *stdio) readLines() {
-	defer close(c.inputEnded)
-	reader := bufio.NewReaderSize(c.in, 64<<10)
-	for {
-		line, err := mcpwire.ReadLine(reader, c.server.limits().MaxRequestBytes)
-		if message := c.admit(line); message != nil {
-			select {
-			case c.incoming <- message:
-			case <-c.closed:
-				return
+func (c *stdio) readLines(in io.Reader) {
+	reader := bufio.NewReaderSize(in, 64<<10)
+	for c.connected.Err() == nil {
+		limit := c.server.limits().MaxRequestBytes
+		line, ended := mcpwire.ReadLine(reader, limit)
+		switch m, err := decode(line.Text); {
+		case len(line.Text) == 0:
+		case line.TooLong:
+			c.answer(m, nil, tooLarge(limit))
+		case jsontext.Value(line.Text).Kind() == '[':
+			c.answer(m, nil, invalid("send one message a line, not a batch"))
+		case err != nil:
+			c.answer(m, nil, err)
+		case !m.isRequest():
+			_ = c.server.hear(c.from, m) // nothing can be said to a late answer
+			c.passOn(m)
+		default:
+			if err := c.start(m); err != nil {
+				c.answer(m, nil, err)
 			}
 		}
-		if err != nil {
+		if ended != nil {
 			return
 		}
 	}
 }
 
-// admit returns a line's message, or answers the line itself and returns nil.
-func (c *stdio) admit(line mcpwire.Line) jsonrpc.Message {
-	if len(line.Text) == 0 {
-		return nil
-	}
-	message, err := jsonrpc.DecodeMessage(line.Text)
-	request, _ := message.(*jsonrpc.Request)
-	var cause *jsonrpc.Error
-	switch limits := c.server.limits(); {
-	case line.TooLong:
-		cause = tooLarge(limits.MaxRequestBytes)
-	case jsontext.Value(line.Text).Kind() == '[':
-		cause = invalid("send one message a line, not a batch")
-	case err != nil:
-		cause = malformed(line.Text)
-	case request == nil:
-		c.server.deliverAnswer(c.from, message) // a late one is dropped
-		return nil
-	case !request.IsCall():
-		c.passOn(request)
-	case c.stopping.Err() != nil:
-		cause = invalid("the proxy is shutting down")
-	default:
-		if cause = c.learnOfClient(request); cause == nil {
-			cause = c.add(request, limits.MaxConnections)
-		}
-	}
-	if cause != nil {
-		_ = c.writeLine(refusal(line.Text, cause)) // the SDK's next write will fail too, and end the session
-		return nil
-	}
-	return message
-}
-
-// Read reports the end only once running calls have had their time, because the
-// SDK then cancels them.
-func (c *stdio) Read(context.Context) (jsonrpc.Message, error) {
-	stopping, inputEnded := c.stopping.Done(), c.inputEnded
-	var giveUp <-chan time.Time
-	for ending := false; !ending || c.busy(); {
-		select {
-		case message := <-c.incoming:
-			return message, nil
-		case <-stopping:
-			ending, stopping = true, nil
-		case <-inputEnded:
-			ending, inputEnded, giveUp = true, nil, time.After(lastAnswers)
-		case <-c.answered:
-		case <-giveUp:
-			return nil, io.EOF
-		case <-c.closed:
-			return nil, io.EOF
-		}
-	}
-	return nil, io.EOF
-}
-
-func (c *stdio) Write(_ context.Context, message jsonrpc.Message) error {
-	if response, ok := message.(*jsonrpc.Response); ok {
-		defer c.remove(response.ID)
-		defer c.endInitializing()
-		if c.isCancelled(response.ID) {
-			return nil
-		}
-	}
-	line, err := jsonrpc.EncodeMessage(message)
-	if err != nil {
+// start serves a request, or returns why it will not.
+func (c *stdio) start(m *message) error {
+	r := c.server.newRequest(c.from, m, c.peer)
+	if err := c.admit(r); err != nil {
 		return err
 	}
-	return c.writeLine(line)
+	if r.method == "initialize" {
+		c.greeting.Lock()
+		defer c.greeting.Unlock()
+	}
+	if err := c.learnOfClient(r); err != nil {
+		c.running.Add(-1)
+		c.awaited.Done()
+		return err
+	}
+	run := c.server.accept(r)
+	serve := func() {
+		if r.method == mcpwire.Listen { // it lasts as long as the client likes
+			c.awaited.Done()
+		} else {
+			defer c.awaited.Done()
+		}
+		ctx, release := context.WithCancel(c.connected)
+		defer release()
+		result, err := run(ctx)
+		if c.running.Add(-1); r.cancelled.Err() == nil {
+			c.answer(m, result, err)
+		}
+	}
+	if r.method == "initialize" || r.method == setLevel { // the next line may depend on these
+		c.passOn(m)
+		serve()
+	} else {
+		go serve()
+	}
+	return nil
+}
+
+func (c *stdio) admit(r *request) error {
+	c.admitting.Lock()
+	defer c.admitting.Unlock()
+	switch limit := c.server.limits().MaxConnections; {
+	case c.stopping.Err() != nil:
+		return invalid("the proxy is shutting down")
+	case c.server.sessions.isRunning(r.key()):
+		return invalid("a request with this id is still running")
+	case c.running.Load() >= int64(limit):
+		return invalid("%d requests are already running (limits.max_connections)", limit)
+	}
+	c.running.Add(1)
+	c.awaited.Add(1)
+	return nil
+}
+
+func (c *stdio) answer(m *message, result mcpwire.Object, err error) {
+	_ = c.writeLine(m.respond(result, err)) // a failed write ends the connection
 }
 
 // send writes a notification or a request of the proxy's own.
 func (c *stdio) send(message []byte) error {
-	if initializing := c.initializing.Load(); initializing != nil {
-		select {
-		case <-*initializing:
-		case <-c.closed:
-		}
-	}
-	if c.writeLine(message) != nil {
-		return tool.ErrUnreachable
-	}
-	return nil
+	c.greeting.Lock()
+	defer c.greeting.Unlock()
+	return c.writeLine(message)
 }
 
 func (c *stdio) writeLine(line []byte) error {
 	c.writing.Lock()
 	defer c.writing.Unlock()
-	_, err := c.out.Write(append(line, '\n'))
-	return err
+	if c.connected.Err() != nil {
+		return tool.ErrUnreachable
+	}
+	if _, err := c.out.Write(append(line, '\n')); err != nil {
+		c.hangUp()
+		return tool.ErrUnreachable
+	}
+	return nil
 }

@@ -82,13 +82,14 @@ func (s *Server) findTask(ctx context.Context, r *request) (task, tool.Outcome, 
 			Data: []byte(`{"requiredCapabilities":{"extensions":{"` + mcpwire.TasksExtension + `":{}}}}`),
 		}
 	}
-	id := r.params.Text("taskId")
-	if name := r.header.Get("Mcp-Name"); r.sessionless() && name != "" && name != id { // the SDK checks only the methods that it knows
-		return task{}, tool.Outcome{}, &jsonrpc.Error{Code: sdk.CodeHeaderMismatch, Message: "the Mcp-Name header is not the request's taskId"}
-	}
-	call, start, _ := strings.Cut(id, ".")
+	call, start, _ := strings.Cut(r.params.Text("taskId"), ".")
 	created, _ := strconv.ParseInt(start, 36, 48) // the call's id alone says whether it exists
-	outcome, err := s.backend.Await(ctx, r.client, call, 0)
+	// A client asks at once, and then sleeps. A short wait spares it that sleep for a quick call.
+	var wait time.Duration
+	if r.method == "tasks/get" && !r.sessionless() {
+		wait = min(max(0, taskAfter-time.Since(time.UnixMilli(created))), taskAfter)
+	}
+	outcome, err := s.backend.Await(ctx, r.client, call, wait)
 	if err != nil {
 		return task{}, outcome, badParams("no such task: %v", err)
 	}
@@ -124,9 +125,6 @@ func (s *Server) getTask(ctx context.Context, r *request) (mcpwire.Object, error
 }
 
 func (s *Server) taskResult(ctx context.Context, r *request) (mcpwire.Object, error) {
-	if r.sessionless() {
-		return nil, notOffered(r.method)
-	}
 	t, _, err := s.findTask(ctx, r)
 	if err != nil {
 		return nil, err
@@ -140,9 +138,6 @@ func (s *Server) taskResult(ctx context.Context, r *request) (mcpwire.Object, er
 }
 
 func (s *Server) updateTask(ctx context.Context, r *request) (mcpwire.Object, error) {
-	if !r.sessionless() {
-		return nil, notOffered(r.method)
-	}
 	t, _, err := s.findTask(ctx, r)
 	if d := s.dialogs.get(t.id()); err == nil && d != nil {
 		d.answer(r.params.Object("inputResponses"))
