@@ -33,7 +33,7 @@ func (p *Proxy) FinishLocal(ctx context.Context, request tool.Call, report tool.
 	outcome.ID, outcome.Tool = c.id, c.Tool
 	counted := c.forRepair()
 	counted.Effect = report.Effect
-	p.sessions.ReportLocal(context.WithoutCancel(ctx), counted, result).Apply(&outcome)
+	p.sessions.ReportLocal(ctx, counted, result).Apply(&outcome)
 	c.endLocal(&outcome)
 	return outcome
 }
@@ -53,10 +53,10 @@ func (c *call) endLocal(outcome *tool.Outcome) {
 
 // EndStep tells the repair policy that a model reply's calls are all done.
 func (p *Proxy) EndStep(ctx context.Context, client *tool.Client, session string) {
-	p.sessions.EndStep(ctx, repair.SessionID{Client: client.Name, Session: session})
+	p.sessions.EndStep(ctx, repair.SessionOf(client, session))
 }
 
 // ClearSession ends a session's counts and blocks.
 func (p *Proxy) ClearSession(ctx context.Context, client *tool.Client, session string) {
-	p.sessions.Clear(ctx, repair.SessionID{Client: client.Name, Session: session})
+	p.sessions.Clear(ctx, repair.SessionOf(client, session))
 }

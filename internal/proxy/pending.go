@@ -192,9 +192,6 @@ func (p *Proxy) await(ctx context.Context, client *tool.Client, call calls.Pendi
 	case outcome == nil:
 		return stillRunning(call), nil
 	default:
-		if outcome.Executed == tool.MaybeExecuted {
-			p.countIfLost(ctx, client, call)
-		}
 		return *outcome, nil
 	}
 }

@@ -5,19 +5,21 @@ import (
 	"strings"
 
 	"toolproxy/internal/repair"
-	"toolproxy/internal/store/calls"
 	"toolproxy/internal/tool"
 )
 
 func (c *call) forRepair() repair.Call {
 	r := repair.Call{
-		ID: c.id, Session: repair.SessionID{Client: c.Client.Name, Session: c.Session}, Step: c.Step, Tool: c.Tool,
-		Deadline: c.deadline, IdempotencyKey: c.IdempotencyKey,
+		Session: repair.SessionOf(c.Client, c.Session), SessionIsConnection: c.SessionIsConnection,
+		Step: c.Step, Tool: c.Tool, Keyed: c.IdempotencyKey != "",
 	}
-	if c.entry != nil {
-		r.Policy, r.Effect = &c.entry.Repair, c.entry.Effect
-	} else {
+	if t := c.entry; t == nil {
 		r.Policy, _ = c.catalog.config.LocalPolicy(c.Tool)
+	} else if r.Policy = &t.Repair; t.AssumedWrite {
+		r.NeverHeldBack = true
+	} else {
+		// Only a session or a key lets a repeat carry the first's value of the header.
+		r.Effect, r.NeverHeldBack = t.Effect, t.IdempotencyHeader != "" && (c.Session != "" || r.Keyed)
 	}
 	if c.Session == "" && c.GuardWithoutSession {
 		r.GuardWithoutSession, r.TraceID = true, traceID(c.Trace)
@@ -26,6 +28,11 @@ func (c *call) forRepair() repair.Call {
 		r.Hash = c.hash(r.Policy.Ignore)
 	}
 	return r
+}
+
+func (c *call) sessionRef() repair.Ref {
+	r := c.forRepair()
+	return r.Ref()
 }
 
 // traceID is the second field of a traceparent.
@@ -39,34 +46,42 @@ func traceID(trace tool.Trace) string {
 func (p *Proxy) count(ctx context.Context, c *call, ticket repair.Ticket, a answer) tool.Outcome {
 	outcome := c.outcome(a)
 	c.remarkOnArguments(&outcome)
-	result := repair.Uncounted
-	switch {
-	case a.failure == nil:
-		result.Status, result.Cached = repair.Succeeded, a.source == tool.FromCache || a.source == tool.FromStale
-	case outcome.Executed == tool.MaybeExecuted || outcome.Executed == tool.WasExecuted:
-		result.Status = repair.MayHaveRun
-	case !a.uncounted && ctx.Err() == nil:
-		result.Status = repair.Failed
+	result := repair.Result{Status: repairStatus(&outcome), NotRun: a.failure != nil && a.executed == tool.NotExecuted}
+	if result.Status == repair.Failed && (a.uncounted || ctx.Err() != nil) {
+		result = repair.Uncounted
+	} else if c.Session != "" || c.GuardWithoutSession {
+		result.Digest, result.Cached = c.digest(a, &outcome), a.source == tool.FromCache || a.source == tool.FromStale
 	}
-	if c.Session != "" && result != repair.Uncounted {
-		result.Digest = c.digest(a, &outcome)
-	}
-	p.sessions.Finish(context.WithoutCancel(ctx), ticket, result).Apply(&outcome)
+	p.sessions.Finish(ctx, ticket, result).Apply(&outcome)
 	return outcome
 }
 
-// countIfLost does count's work for a pending write, in case its replica has died.
-func (p *Proxy) countIfLost(ctx context.Context, client *tool.Client, call calls.Pending) {
-	if entry := p.catalog.Load().tools[call.Tool]; entry != nil && call.Session != "" {
-		p.sessions.FinishLost(ctx, repair.SessionID{Client: client.Name, Session: call.Session}, call.ID, call.Tool, &entry.Repair)
+// settle gives the repair policy the real end of a write whose caller was told
+// that it may have run.
+func (p *Proxy) settle(ctx context.Context, c *call, o tool.Outcome) {
+	p.sessions.Settle(ctx, c.sessionRef(), repairStatus(&o))
+}
+
+func repairStatus(o *tool.Outcome) repair.Status {
+	switch {
+	case o.Status == tool.OK:
+		return repair.Succeeded
+	case o.Executed == tool.MaybeExecuted || o.Executed == tool.WasExecuted:
+		return repair.MayHaveRun
+	default:
+		return repair.Failed
 	}
 }
 
 func (c *call) digest(a answer, o *tool.Outcome) uint32 {
-	if a.failure == nil {
+	switch {
+	case a.failure != nil:
+		return repair.FailureDigest(o, a.failure.Cause+" "+a.failure.Detail, c.Arguments)
+	case a.CutNotice != "":
+		return 0 // what was cut may have changed
+	default:
 		return repair.ResultDigest(a.Result.Value, a.Result.Content)
 	}
-	return repair.FailureDigest(o, a.failure.Cause+" "+a.failure.Detail, c.Arguments)
 }
 
 // blocked is the reply to a call that the repair policy refuses.

@@ -1,12 +1,8 @@
 package repair
 
 import (
-	"fmt"
-	"math/rand/v2"
 	"regexp"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -17,9 +13,18 @@ import (
 
 var adviceCount = regexp.MustCompile(`(\d+) times`)
 
+func (a *agent) callIn(in scope, name string) Call {
+	call := a.call(name, "")
+	call.SessionIsConnection = in == connection
+	if in == noSession {
+		call.Session.Session, call.GuardWithoutSession = "", true
+	}
+	return call
+}
+
 // playAdvice runs words such as "read+x=4": the call read succeeds with the
 // result x, and its advice speaks of 4 times. "/t" after the name is a trace.
-func playAdvice(t *testing.T, sessionless bool, script string) {
+func playAdvice(t *testing.T, in scope, script string) {
 	synctest.Test(t, func(t *testing.T) {
 		a := newAgent(store.NewMemory(0, 0), false)
 		words := strings.Fields(script)
@@ -29,10 +34,8 @@ func playAdvice(t *testing.T, sessionless bool, script string) {
 				continue
 			}
 			m := regexp.MustCompile(`^(\w+)(?:/(\w))?([-+?])(\w*)(?:=(\S+))?$`).FindStringSubmatch(w)
-			call := a.call(m[1], "")
-			if sessionless {
-				call.Session.Session, call.GuardWithoutSession, call.TraceID = "", true, m[2]
-			}
+			call := a.callIn(in, m[1])
+			call.Tool, call.TraceID = "search", m[2]
 			ticket, d := a.replica().Check(background, call)
 			got := "refused"
 			if !d.Refused() {
@@ -64,7 +67,7 @@ func TestAdvice(t *testing.T) {
 		"edit and test":                "A-e write1+x A-e write2+x A-e edit+x A-e write3+x A-e",
 		"the abort speaks for its own": "B-e C-e D-e A-e=4 A-e A-e A-e=refused",
 	} {
-		t.Run(name, func(t *testing.T) { playAdvice(t, false, script) })
+		t.Run(name, func(t *testing.T) { playAdvice(t, namedSession, script) })
 	}
 }
 
@@ -81,7 +84,7 @@ func TestWithoutASession(t *testing.T) {
 		"one that did not run":        "write- write- write-=3 write+ write+ write+",
 		"a tool with no limit":        "writeoff? writeoff? writeoff? writeoff?",
 	} {
-		t.Run(name, func(t *testing.T) { playAdvice(t, true, script) })
+		t.Run(name, func(t *testing.T) { playAdvice(t, noSession, script) })
 	}
 }
 
@@ -98,62 +101,120 @@ func TestFailuresOfOneKind(t *testing.T) {
 	}
 }
 
-// Each model reply is [a good call, the failing call, a new good call], with no step.
-func TestAFailingCallAmongSiblingsRunsThreeTimes(t *testing.T) {
-	const ms = time.Millisecond
-	for name, tc := range map[string]struct {
-		sibling              string
-		spread, takes, pause time.Duration
-	}{
-		"a model":                       {"write", 20 * ms, 50 * ms, 2 * time.Second},
-		"a model, with instant reads":   {"read", 60 * ms, 0, 300 * ms},
-		"a scripted model with no wait": {"write", 10 * ms, 30 * ms, 0},
-		"and with instant tools":        {"write", 10 * ms, 0, 0},
+func TestAConnectionGetsAdviceAndNoRefusal(t *testing.T) {
+	for name, script := range map[string]string{
+		"the third like failure":     "A-e A-e A-e=3 A-e=4 A-e=5 A-e=6 A-e=7 A-e=8 A+x A-e",
+		"whatever comes between":     "A-e write+x A-e B+x A-e=3",
+		"failures that differ":       "A-a A-b A-c A-d A-e A-f A-g",
+		"two failures in turn":       "A-a A-b A-a A-b A-a=3",
+		"a slow call":                "A-e 10m A-e 10m A-e=3 15m A-e",
+		"a first failure, always":    "A-e B-e C-e D-e E-e F-e",
+		"a tool with no hints":       "unheld? unheld? unheld+x unheld+x unheld+x unheld+x unheld+x",
+		"a write that may have run":  "write? write+=refused unheld+x write+",
+		"a write, again and again":   "write+a write+b write+c=3",
+		"a read with the one result": "read+x read+x read+x read+x=4 read+y",
 	} {
-		for seed := range uint64(50) {
-			t.Run(fmt.Sprint(name, ", seed ", seed), func(t *testing.T) {
-				synctest.Test(t, func(t *testing.T) {
-					a, random := newAgent(store.NewMemory(0, 0), false), rand.New(rand.NewPCG(seed, 0))
-					a.play(t, "read+") // a session's very first failure is not held for its siblings
-					var runs atomic.Int64
-					for reply := range 12 {
-						var calls sync.WaitGroup
-						for _, name := range []string{tc.sibling, "readA", fmt.Sprint(tc.sibling, reply)} {
-							sessions, call, delay := a.replica(), a.call(name, ""), time.Duration(random.Int64N(int64(tc.spread)))
-							calls.Go(func() {
-								time.Sleep(delay)
-								ticket, d := sessions.Check(background, call)
-								if d.Refused() {
-									return
-								}
-								time.Sleep(tc.takes)
-								result := success
-								if name == "readA" {
-									result = failure
-									runs.Add(1)
-								}
-								sessions.Finish(background, ticket, result)
-							})
-						}
-						calls.Wait()
-						time.Sleep(tc.pause)
-					}
-					if runs.Load() != 3 {
-						t.Errorf("it ran %d times", runs.Load())
-					}
-				})
-			})
+		t.Run(name, func(t *testing.T) { playAdvice(t, connection, script) })
+	}
+}
+
+func TestModes(t *testing.T) {
+	const note, ask = "[retry ", "sk the user how"
+	for _, tc := range []struct {
+		mode  Mode
+		scope scope
+		want  string
+	}{
+		{"", namedSession, "note note ask refused"},
+		{"", connection, "- - ask ask"},
+		{"", noSession, "- - ask ask"},
+		{Advise, namedSession, "note note ask ask"},
+		{Refuse, connection, "- note ask refused"},
+		{Refuse, noSession, "- note ask refused"},
+	} {
+		a := newAgent(store.NewMemory(0, 0), false)
+		a.policy.Mode = tc.mode
+		var got []string
+		for range 4 {
+			d := failOnce(a.replica(), a.callIn(tc.scope, "A"), false)
+			o := tool.Outcome{Status: tool.Error, Action: tool.Retry}
+			d.Apply(&o)
+			switch added := o.Addition(); {
+			case d.Refused():
+				got = append(got, "refused")
+			case strings.HasPrefix(added, note):
+				got = append(got, "note")
+			case strings.Contains(added, ask):
+				got = append(got, "ask")
+			default:
+				got = append(got, "-"+added)
+			}
+			if tc.want[len(tc.want)-3:] == "ask" && (o.Action != tool.Retry || o.UserMessage != "") {
+				t.Errorf("%+v: advice would end the turn: %+v", tc, o)
+			}
+		}
+		if strings.Join(got, " ") != tc.want {
+			t.Errorf("%+v: got %q", tc, got)
 		}
 	}
 }
 
-func TestACopyWithTheSameKeyIsLeftToTheKey(t *testing.T) {
+func TestCorrectedArgumentsAreARecovery(t *testing.T) {
 	a := newAgent(store.NewMemory(0, 0), false)
-	for i, key := range []string{"first", "first", "second", ""} {
-		call := a.call("write", "")
-		call.IdempotencyKey = key
-		if _, d := a.replica().Check(background, call); d.Refused() != (i >= 2) {
-			t.Errorf("call %d, with key %q: %+v", i, key, d)
-		}
+	a.tool = "search"
+	a.play(t, "A+ B-=1 C+=recovered D+")
+}
+
+func TestSettle(t *testing.T) {
+	for name, tc := range map[string]struct {
+		before string
+		status Status
+		after  string
+	}{
+		"a late success":          {"write?=verify", Succeeded, "write+"},
+		"a late refusal":          {"write?=verify", Failed, "write-=2"},
+		"a late doubt":            {"write?=verify read+", MayHaveRun, "write+=refused,verify read+ write+=recovered"},
+		"a lost write":            {"", MayHaveRun, "write+=refused,verify 59s write+=refused,verify 1s write+"},
+		"another call is left be": {"write2?=verify", Succeeded, "write2+=refused,verify"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				a := newAgent(store.NewMemory(0, 0), false)
+				a.play(t, tc.before)
+				call := a.call("write", "")
+				a.replica().Settle(background, call.Ref(), tc.status)
+				a.play(t, tc.after)
+			})
+		})
+	}
+}
+
+func TestALateSuccessThatNobodyCanCollectStaysHeld(t *testing.T) {
+	a := newAgent(store.NewMemory(0, 0), false)
+	call := a.callIn(noSession, "write")
+	ticket, _ := a.replica().Check(background, call)
+	a.replica().Finish(background, ticket, doubt)
+	a.replica().Settle(background, call.Ref(), Succeeded)
+	if _, d := a.replica().Check(background, call); !d.Refused() {
+		t.Error("it would run twice")
+	}
+}
+
+func TestWroteSince(t *testing.T) {
+	for script, want := range map[string]bool{
+		"read+ tests-=1 tests+=recovered": false,
+		"write+":                          true,
+		"edit-=1":                         true,
+		"write+ tests+ tests+ read+":      true,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			a := newAgent(store.NewMemory(0, 0), false)
+			a.play(t, "write+ write2+")
+			call, since := a.call("tests", ""), time.Now()
+			a.play(t, "1s "+script)
+			if got := a.replica().WroteSince(background, call.Ref(), since); got != want {
+				t.Errorf("%s: got %v", script, got)
+			}
+		})
 	}
 }

@@ -25,7 +25,7 @@ func wellUsed(b *testing.B) []byte {
 	if d, _ := a.replica().Describe(background, testSession); len(d.Calls) != 8 || d.Calls[0].Reason != "cycle" {
 		b.Fatalf("got %+v", d)
 	}
-	return a.replica().read(background, testSession.key())
+	return a.replica().load(background, testSession.key()).record
 }
 
 func filled(record []byte, count int) *Sessions {

@@ -1,25 +1,31 @@
 package repair
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
 	"hash/fnv"
-	"math/rand/v2"
-	"time"
 
 	"toolproxy/internal/tool"
 )
 
-// SessionID names a conversation. Two clients never share one.
+// SessionID names a conversation. Client is its caller's tool.Client.Owner, so
+// two clients never share one, nor do two users.
 type SessionID struct{ Client, Session string }
+
+// SessionOf returns the id of a caller's session.
+func SessionOf(c *tool.Client, session string) SessionID { return SessionID{c.Owner(), session} }
 
 // Call is what the policy needs to know of a call.
 type Call struct {
-	// ID lets FinishLost find a write. It may be empty.
-	ID      string
 	Session SessionID
+	// SessionIsConnection says that the caller did not name the session.
+	SessionIsConnection bool
+	// GuardWithoutSession follows a call whose Session names only its caller.
+	// TraceID may then tell that caller's conversations apart.
+	GuardWithoutSession bool
+	TraceID             string
+
 	// Step joins the calls of one model reply. Empty makes the call a step of its own.
 	Step string
 	Tool string
@@ -27,18 +33,16 @@ type Call struct {
 	// Policy is the tool's. Calls to a tool whose policy is off must be shown
 	// too: they are steps, and may be progress.
 	Policy *Policy
-	// Effect is empty if it is unknown, as for most of an agent's own tools.
+	// Effect is empty if it is unknown: for a tool with no hints, and for most
+	// of an agent's own tools.
 	Effect tool.Effect
-	// Deadline is when a write has ended, even if Finish is never called. Without
-	// one, the write is not marked as running.
-	Deadline       time.Time
-	IdempotencyKey string
-
-	// GuardWithoutSession applies the rules of sessionless.go if Session names
-	// only a client. TraceID may then tell that client's conversations apart.
-	GuardWithoutSession bool
-	TraceID             string
+	// NeverHeldBack lets the call be repeated, unchecked, after it may have run.
+	NeverHeldBack bool
+	// Keyed says that the call has an idempotency key.
+	Keyed bool
 }
+
+func (c *Call) isFollowed() bool { return c.Session.Session != "" || c.GuardWithoutSession }
 
 // Result is how a call ended.
 type Result struct {
@@ -48,6 +52,8 @@ type Result struct {
 	Digest uint32
 	// Cached marks a stored result, which cannot show what a write did.
 	Cached bool
+	// NotRun marks a failure that surely changed nothing.
+	NotRun bool
 }
 
 // Status says how a call counts.
@@ -64,15 +70,47 @@ const (
 // or the proxy's own queue was full.
 var Uncounted = Result{}
 
+// scope is how much of a conversation its session shows.
+type scope int
+
+const (
+	namedSession scope = iota // all of one
+	connection                // parts of any number
+	noSession                 // parts of all the caller's
+)
+
+// request is one call, as the policy sees it.
+type request struct {
+	id        uint64
+	step      uint32 // zero if the caller named none
+	trace     uint32
+	tool      string
+	effect    tool.Effect
+	policy    *Policy
+	scope     scope
+	mayBeHeld bool
+	keyed     bool
+	began     uint64 // the session's tick when it arrived
+}
+
 func (c *Call) request() request {
 	r := request{
-		id: binary.LittleEndian.Uint64(c.Hash[:]), tool: c.Tool, effect: c.Effect, policy: c.Policy,
-		step: shortHash(c.Step), key: shortHash(c.IdempotencyKey), trace: shortHash(c.TraceID),
+		id: binary.LittleEndian.Uint64(c.Hash[:]), step: shortHash(c.Step), tool: c.Tool,
+		effect: c.Effect, policy: c.Policy, mayBeHeld: !c.NeverHeldBack, keyed: c.Keyed,
 	}
-	if c.Effect == tool.Write && c.Policy.MaxRetries > 0 && !c.Deadline.IsZero() {
-		r.writeToken, r.deadline = cmp.Or(shortHash(c.ID), rand.Uint32(), 1), instant(c.Deadline.UnixMilli())
+	if c.Session.Session == "" {
+		r.scope, r.trace = noSession, shortHash(c.TraceID)
+	} else if c.SessionIsConnection {
+		r.scope = connection
 	}
 	return r
+}
+
+func (r *request) isWrite() bool { return r.effect == tool.Write || r.effect == tool.Idempotent }
+
+// advises reports whether the call's mode is Advise.
+func (r *request) advises() bool {
+	return r.policy.Mode == Advise || r.policy.Mode == "" && r.scope != namedSession
 }
 
 // shortHash is zero for the empty text only.

@@ -17,8 +17,7 @@ type Decision struct {
 	refused   bool
 	tellUser  bool
 	recovered bool
-	running   bool   // it is refused because a copy is still running
-	hold      bool   // see holdRefusal
+	noted     bool   // the model reads the policy's note
 	advice    string // for the model; it changes nothing else
 }
 
@@ -62,16 +61,13 @@ func (d Decision) repair(toolName string) *tool.Repair {
 	}
 	repair.Max = d.policy.MaxRetries
 	repair.Attempt = min(d.failures, repair.Max)
-	if d.state == tool.RepairRetry {
+	if d.noted {
 		repair.Note = d.policy.note(toolName, repair.Attempt)
 	}
 	return repair
 }
 
 func (d Decision) whyRefused() string {
-	if d.running {
-		return "the same call is still running"
-	}
 	if d.action == tool.Verify {
 		return "the same call was sent before, and did not end cleanly"
 	}
@@ -97,11 +93,11 @@ func (d Decision) userMessage(o *tool.Outcome) string {
 func (d Decision) howOften() string {
 	switch {
 	case d.cycling:
-		return fmt.Sprintf("%d times with no progress in between", d.failures)
+		return times(d.failures) + " with no progress in between"
 	case d.failures == 1:
-		return "once"
+		return times(1)
 	default:
-		return fmt.Sprintf("%d times in a row", d.failures)
+		return times(d.failures) + " in a row"
 	}
 }
 

@@ -42,12 +42,10 @@ type BlockedSession struct {
 
 // Describe returns a session's counts and blocks, or false if it is unknown.
 func (s *Sessions) Describe(ctx context.Context, id SessionID) (Description, bool) {
-	state, _ := decode(s.read(ctx, id.key()))
+	state := s.load(ctx, id.key())
 	known := !state.unused()
-	now := currentTime()
 	state.settleProgress()
-	state.noteGap(now)
-	state.prune(now)
+	state.prune(currentTime())
 	d := Description{Session: id.Session, Calls: []FailingCall{}}
 	for _, f := range state.failing {
 		if call := f.describe(); call.Failures+call.FailuresSinceProgress > 0 || f.blocked() {
@@ -64,7 +62,7 @@ func (f *failing) describe() FailingCall {
 		State:                 tool.RepairRetry,
 		FailuresSinceProgress: f.sinceProgress,
 	}
-	if !f.stepPassed() {
+	if !f.passed {
 		call.Failures = f.inARow
 	}
 	switch {
@@ -114,7 +112,7 @@ type watchlist struct {
 }
 
 func (w *watchlist) note(id SessionID, d Decision) {
-	if d.state != tool.RepairAborted && d.state != tool.RepairBlocked {
+	if id.Session == "" || d.state != tool.RepairAborted && d.state != tool.RepairBlocked {
 		return
 	}
 	w.mu.Lock()

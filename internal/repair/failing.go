@@ -18,6 +18,7 @@ type failing struct {
 	aborted    bool // until a step passes without the call
 	mayHaveRun bool // until a read has checked on it
 	cycling    bool // until there is progress
+	keyed      bool // what may have run had an idempotency key
 	since      instant
 	until      instant // when one try is let through
 	trying     bool    // that try is under way
@@ -29,32 +30,37 @@ type failing struct {
 	step        uint32 // the last step that held it
 	countedStep uint32
 	running     bool
-	parallel    bool // with no step named, it has overlapped another call
 
 	// The rest is what has happened since seenAt. It takes effect when the call
 	// next arrives, and not at all if the call was running at the time.
 	passed       bool   // a step has passed without it, for certain
 	laterStep    uint32 // a named step has begun, without it so far
-	interval     interval
-	verified     bool // a read has succeeded
+	verified     bool   // a read has succeeded
 	verifiedStep uint32
 }
 
 func (f *failing) blocked() bool {
-	return f.cycling || f.aborted && !f.stepPassed() || f.mayHaveRun && !f.isVerified()
+	return f.cycling || f.aborted && !f.passed || f.mayHaveRun && !f.verified
+}
+
+// holdsBack reports whether r would repeat a write that may have run. Under the
+// same key it would have been answered with that write's outcome, so a key
+// that gets here is another write's.
+func (f *failing) holdsBack(r *request) bool {
+	return f.mayHaveRun && r.mayBeHeld && (!r.keyed || !f.keyed)
 }
 
 // arrive notes that the model has sent the call again.
 func (f *failing) arrive(step uint32, tick uint64, now instant) {
 	newStep := step == 0 || step != f.step
-	passed := f.stepPassed() || newStep && f.laterStep != 0 && f.laterStep != step
+	passed := f.passed || newStep && f.laterStep != 0 && f.laterStep != step
 	// A model that writes in the step of its read has not seen the read's result.
-	sawCheck := f.isVerified() && newStep && (step == 0 || step != f.verifiedStep)
+	sawCheck := f.verified && newStep && (step == 0 || step != f.verifiedStep)
 	if sawCheck || passed && now >= f.until {
 		f.mayHaveRun = false
 	}
 	if passed {
-		f.inARow, f.aborted, f.parallel = 0, false, false
+		f.inARow, f.aborted = 0, false
 	}
 	if newStep && f.warned {
 		f.insisting = true
@@ -65,28 +71,31 @@ func (f *failing) arrive(step uint32, tick uint64, now instant) {
 
 func (f *failing) see(tick uint64) {
 	f.seenAt = tick
-	f.passed, f.laterStep, f.interval, f.verified, f.verifiedStep = false, 0, interval{}, false, 0
+	f.passed, f.laterStep, f.verified, f.verifiedStep = false, 0, false, 0
 }
 
 // admit reports whether the call may run.
-func (f *failing) admit(p *Policy, now instant) bool {
-	blocked := f.blocked()
+func (f *failing) admit(r *request, now instant) bool {
+	if r.advises() {
+		f.aborted, f.cycling = false, false // from before a change of mode
+	}
+	blocked := f.aborted || f.cycling || f.holdsBack(r)
 	if blocked && now < f.until {
 		return false
 	}
 	if blocked {
 		// The next cooldown starts now, so that this try is the only one even
 		// if its end is never heard of.
-		f.until = now.add(p.Cooldown)
+		f.until = now.add(r.policy.Cooldown)
 	}
 	f.trying, f.running = blocked, true
 	return true
 }
 
 func (f *failing) refuse(r *request) Decision {
-	d := f.decision(tool.RepairBlocked, r.policy)
-	d.refused, d.hold = true, f.parallel && r.step == 0
-	if f.mayHaveRun {
+	d := f.decision(tool.RepairBlocked, r.policy, f.holdsBack(r))
+	d.refused = true
+	if d.action == tool.Verify {
 		return d
 	}
 	if f.insisting {
@@ -129,6 +138,9 @@ func (f *failing) fail(r *request, mayHaveRun bool, tick uint64, now instant) De
 	if !f.blocked() {
 		f.since = now
 	}
+	if mayHaveRun {
+		f.keyed = r.keyed
+	}
 	f.mayHaveRun = mayHaveRun || f.mayHaveRun && !wasTry
 	isCopy := f.isCopy(r)
 	if !isCopy {
@@ -138,34 +150,37 @@ func (f *failing) fail(r *request, mayHaveRun bool, tick uint64, now instant) De
 		f.until = now.add(r.policy.Cooldown)
 	}
 
-	switch {
+	switch verify := mayHaveRun || f.holdsBack(r); {
 	case f.aborted || f.cycling:
-		d := f.decision(tool.RepairAborted, r.policy)
+		d := f.decision(tool.RepairAborted, r.policy, verify)
 		d.tellUser = !isCopy
 		return d
-	case f.mayHaveRun:
-		return f.decision(tool.RepairBlocked, r.policy)
+	case verify:
+		return f.decision(tool.RepairBlocked, r.policy, verify)
 	default:
-		return Decision{state: tool.RepairRetry, policy: r.policy, failures: max(f.inARow, 1)}
+		return Decision{state: tool.RepairRetry, policy: r.policy, failures: max(f.inARow, 1), noted: r.scope == namedSession || f.inARow > 1}
 	}
 }
 
 func (f *failing) count(r *request, tick uint64) {
 	f.inARow++
-	f.sinceProgress++
 	f.countedAt, f.countedStep = tick, r.step
+	if r.advises() {
+		return
+	}
+	f.sinceProgress++
 	f.aborted = f.inARow >= r.policy.MaxRetries
 	f.cycling = f.sinceProgress/2 >= r.policy.MaxRetries
 	f.warned, f.insisting = false, false
 }
 
 // decision describes the call's block.
-func (f *failing) decision(state tool.RepairState, p *Policy) Decision {
+func (f *failing) decision(state tool.RepairState, p *Policy, verify bool) Decision {
 	d := Decision{state: state, policy: p, action: tool.AskUser, failures: max(f.inARow, 1), cycling: f.cycling}
 	if f.cycling {
 		d.failures = f.sinceProgress
 	}
-	if f.mayHaveRun {
+	if verify {
 		d.action = tool.Verify
 	}
 	return d

@@ -24,11 +24,9 @@ func (s *Sessions) CheckLocal(ctx context.Context, call Call) Decision {
 		return Decision{}
 	}
 	r := call.request()
-	d := s.apply(ctx, call.Session, func(state *session, now instant) Decision {
+	return s.apply(ctx, call.Session, func(state *session, now instant) Decision {
 		return state.checkLocal(r, now)
 	})
-	s.holdRefusal(ctx, call, r.id, d)
-	return d
 }
 
 // ReportLocal records how such a call ended. It needs no check before it.

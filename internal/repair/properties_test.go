@@ -149,11 +149,11 @@ func failOnce(s *Sessions, call Call, local bool) Decision {
 func TestASessionStaysSmall(t *testing.T) {
 	shared := store.NewMemory(0, 0)
 	a := newAgent(shared, true)
-	size := func() int { return len(a.replica().read(background, testSession.key())) }
+	size := func() int { return len(a.replica().load(background, testSession.key()).record) }
 	for i := range 5_000 {
 		a.run(fmt.Sprint("good", i), "", success)
 	}
-	if size() > 3*maxSuccesses+32 {
+	if size() > 3*maxSuccesses+64 {
 		t.Errorf("successes take %d bytes", size())
 	}
 	for i := range 4 * maxFailing {

@@ -1,24 +1,12 @@
 package repair
 
-import (
-	"encoding/binary"
-	"slices"
-)
+import "encoding/binary"
 
 // A record is a session as it is stored: a version byte, the time of writing,
-// then the fields in the order of appendVersion1, mostly as varints.
-//
-// Replicas of two releases share records during an upgrade, and one that knows
-// only version 1 takes any other for an empty session. So the fields of version
-// 2 travel inside version 1, as the tool name of a last failing call that has no
-// count. Such a replica keeps every count and block, and drops that entry,
-// unless the session has maxFailing calls already.
+// then the fields in the order of appendSession, mostly as varints.
 const (
-	recordVersion = 1
+	recordVersion = 2
 	headerSize    = 1 + 8
-
-	extensionID      = 0 // no call has this hash
-	extensionVersion = 2
 )
 
 func newRecord(body []byte, now instant) []byte {
@@ -29,47 +17,18 @@ func newRecord(body []byte, now instant) []byte {
 }
 
 func appendSession(b []byte, s *session) []byte {
-	fields := appendVersion2([]byte{extensionVersion}, s)
-	if len(s.failing) == 0 && slices.Max(fields[1:]) == 0 {
-		return appendVersion1(b, s) // version 2 has nothing to add
-	}
-	extended := *s
-	extended.failing = append(slices.Clip(s.failing), failing{id: extensionID, passed: true, seenAt: s.tick, countedAt: s.tick, tool: fields})
-	return appendVersion1(b, &extended)
-}
-
-func appendVersion1(b []byte, s *session) []byte {
 	m := &s.successes
 	b = appendNumbers(b, s.tick, uint64(s.step), uint64(m.sum), pack(&m.looksNew))
 	b = appendBytes(appendBytes(b, m.calls), m.stretches)
 	b = appendNumbers(b, uint64(len(s.failing)))
-	for _, f := range s.failing {
-		f.passed = f.passed || f.interval.calls > 0 // to version 1, each such call was a step
-		b = appendFailing(b, &f, s.tick)
+	for i := range s.failing {
+		b = appendFailing(b, &s.failing[i], s.tick)
 	}
 	b = appendNumbers(b, uint64(len(s.checked)))
 	for _, c := range s.checked {
 		b = appendNumbers(b, uint64(c.id), uint64(c.copies), s.tick-c.began)
 	}
-	return b
-}
-
-func appendVersion2(b []byte, s *session) []byte {
-	b = appendNumbers(b, s.tick-s.endedAt, uint64(s.active))
-	for i := range s.failing {
-		f := &s.failing[i]
-		b = appendNumbers(b, pack(f.flagsOfVersion2()...))
-		if f.verified {
-			b = appendNumbers(b, uint64(f.verifiedStep))
-		}
-		if !f.passed {
-			b = appendNumbers(b, uint64(f.interval.calls), uint64(f.interval.longestGap), uint64(f.interval.secondGap))
-		}
-	}
-	b = appendNumbers(b, uint64(len(s.writes)))
-	for _, w := range s.writes {
-		b = appendNumbers(b, w.id, uint64(w.token), uint64(w.step), uint64(w.key), uint64(w.until))
-	}
+	// Version 1 ends here.
 	for _, list := range s.repeats.lists() {
 		b = appendNumbers(b, uint64(len(*list)))
 		for _, run := range *list {
@@ -78,7 +37,11 @@ func appendVersion2(b []byte, s *session) []byte {
 	}
 	b = appendNumbers(b, uint64(len(s.recent)))
 	for _, f := range s.recent {
-		b = appendNumbers(b, f.id, uint64(f.trace), uint64(f.step), uint64(f.count), uint64(f.last), uint64(f.since), uint64(f.until))
+		b = appendNumbers(b, f.id, uint64(f.digest), uint64(f.trace), uint64(f.count), uint64(f.until))
+	}
+	b = appendNumbers(b, uint64(len(s.writes)))
+	for _, w := range s.writes {
+		b = appendNumbers(b, uint64(w.id), uint64(w.at))
 	}
 	return b
 }
@@ -90,14 +53,16 @@ func appendFailing(b []byte, f *failing, tick uint64) []byte {
 	if f.hasTimes() {
 		b = appendNumbers(b, uint64(f.since), uint64(f.until-f.since))
 	}
+	if f.verified {
+		b = appendNumbers(b, uint64(f.verifiedStep))
+	}
 	return appendBytes(b, f.tool)
 }
 
+// flags are in the order of their bits. Version 1 has the first eight.
 func (f *failing) flags() []*bool {
-	return []*bool{&f.passed, &f.running, &f.aborted, &f.mayHaveRun, &f.cycling, &f.warned, &f.insisting, &f.trying}
+	return []*bool{&f.passed, &f.running, &f.aborted, &f.mayHaveRun, &f.cycling, &f.warned, &f.insisting, &f.trying, &f.verified, &f.keyed}
 }
-
-func (f *failing) flagsOfVersion2() []*bool { return []*bool{&f.passed, &f.parallel, &f.verified} }
 
 func (f *failing) hasTimes() bool { return f.aborted || f.mayHaveRun || f.cycling }
 
@@ -124,34 +89,24 @@ func appendBytes(b, value []byte) []byte {
 // decode reads a record, whose bytes the session goes on sharing. One that is
 // missing, damaged or of a later version is an empty session, written at time 0.
 func decode(record []byte) (s session, written instant) {
-	s, written = decodeVersion1(record)
-	var extension []byte
-	if last := len(s.failing) - 1; last >= 0 && s.failing[last].id == extensionID {
-		extension, s.failing = s.failing[last].tool, s.failing[:last]
-	}
-	r := reader{rest: extension}
-	if r.number() != extensionVersion {
-		migrateVersion1(&s)
-	} else if r.version2(&s); !r.readWhole() {
-		return session{}, 0
-	}
-	return s, written
-}
-
-func decodeVersion1(record []byte) (s session, written instant) {
-	if len(record) < headerSize || record[0] != recordVersion {
+	if len(record) < headerSize || record[0] != 1 && record[0] != recordVersion {
 		return session{}, 0
 	}
 	r := reader{rest: record[headerSize:]}
 	s.tick, s.step = r.number(), r.hash()
 	s.successes = successes{sum: r.hash(), looksNew: r.number() != 0, calls: r.bytes(), stretches: r.bytes()}
-	s.failing = make([]failing, r.length(maxFailing+1)) // with the extension
-	for i := range s.failing {
-		r.failing(&s.failing[i], s.tick)
-	}
-	s.checked = make([]checked, r.length(maxChecked))
-	for i := range s.checked {
-		s.checked[i] = checked{id: r.hash(), copies: int(r.number()), began: s.tick - r.number()}
+	s.failing = readList(&r, maxFailing+1, func() failing { return r.failing(s.tick) }) // see upgradeVersion1
+	s.checked = readList(&r, maxChecked, func() checked {
+		return checked{id: r.hash(), copies: int(r.number()), began: s.tick - r.number()}
+	})
+	if record[0] == 1 {
+		r.damaged = !upgradeVersion1(&s) || r.damaged
+	} else {
+		r.repeats(&s.repeats)
+		s.recent = readList(&r, maxFailing, func() recentFailure {
+			return recentFailure{id: r.number(), digest: r.hash(), trace: r.hash(), count: int(r.number()), until: r.instant()}
+		})
+		s.writes = readList(&r, maxWrites, func() endedWrite { return endedWrite{r.hash(), r.instant()} })
 	}
 	if !r.readWhole() {
 		return session{}, 0
@@ -159,74 +114,49 @@ func decodeVersion1(record []byte) (s session, written instant) {
 	return s, instant(binary.LittleEndian.Uint64(record[1:]))
 }
 
-// migrateVersion1 keeps the checks that version 1 accepted: any later step was one.
-func migrateVersion1(s *session) {
-	s.endedAt, s.failing = s.tick, s.failing[:min(len(s.failing), maxFailing)]
-	for i := range s.failing {
-		f := &s.failing[i]
-		f.verified, f.verifiedStep = f.passed || f.laterStep != 0, f.laterStep
-	}
-}
-
 type reader struct {
 	rest    []byte
 	damaged bool
 }
 
-func (r *reader) failing(f *failing, tick uint64) {
+func (r *reader) failing(tick uint64) (f failing) {
 	f.id = r.number()
-	r.flags(f.flags())
-	f.inARow, f.sinceProgress = int(r.number()), int(r.number())
-	f.seenAt, f.countedAt = tick-r.number(), tick-r.number()
-	f.step = uint32(r.number())
-	f.countedStep, f.laterStep = uint32(r.number())^f.step, uint32(r.number())
-	if f.hasTimes() {
-		f.since = instant(r.number())
-		f.until = f.since + instant(r.number())
-	}
-	f.tool = r.bytes()
-}
-
-func (r *reader) version2(s *session) {
-	s.endedAt, s.active = s.tick-r.number(), r.instant()
-	for i := range s.failing {
-		f := &s.failing[i]
-		r.flags(f.flagsOfVersion2())
-		if f.verified {
-			f.verifiedStep = r.hash()
-		}
-		if !f.passed {
-			f.interval = interval{calls: int(r.number()), longestGap: r.instant(), secondGap: r.instant()}
-		}
-	}
-	s.writes = make([]runningWrite, r.length(maxRunningWrites))
-	for i := range s.writes {
-		s.writes[i] = runningWrite{id: r.number(), token: r.hash(), step: r.hash(), key: r.hash(), until: r.instant()}
-	}
-	for _, list := range s.repeats.lists() {
-		*list = make(streaks, r.length(maxStreaks))
-		for i := range *list {
-			(*list)[i] = streak{key: r.hash(), digest: r.hash(), count: int(r.number()), lastCall: r.hash()}
-		}
-	}
-	s.recent = make([]recentFailure, r.length(maxFailing))
-	for i := range s.recent {
-		s.recent[i] = recentFailure{
-			id: r.number(), trace: r.hash(), step: r.hash(), count: int(r.number()),
-			last: r.instant(), since: r.instant(), until: r.instant(),
-		}
-	}
-}
-
-func (r *reader) readWhole() bool { return !r.damaged && len(r.rest) == 0 }
-
-func (r *reader) flags(flags []*bool) {
 	bits := r.number()
-	for i, flag := range flags {
+	for i, flag := range f.flags() {
 		*flag = bits&(1<<i) != 0
 	}
+	f.inARow, f.sinceProgress = int(r.number()), int(r.number())
+	f.seenAt, f.countedAt = tick-r.number(), tick-r.number()
+	f.step = r.hash()
+	f.countedStep, f.laterStep = r.hash()^f.step, r.hash()
+	if f.hasTimes() {
+		f.since = r.instant()
+		f.until = f.since + r.instant()
+	}
+	if f.verified {
+		f.verifiedStep = r.hash()
+	}
+	f.tool = r.bytes()
+	return f
 }
 
+func (r *reader) repeats(p *repeats) {
+	for _, list := range p.lists() {
+		*list = readList(r, maxStreaks, func() streak {
+			return streak{key: r.hash(), digest: r.hash(), count: int(r.number()), lastCall: r.hash()}
+		})
+	}
+}
+
+func readList[T any](r *reader, limit int, item func() T) []T {
+	list := make([]T, r.length(limit))
+	for i := range list {
+		list[i] = item()
+	}
+	return list
+}
+
+func (r *reader) readWhole() bool  { return !r.damaged && len(r.rest) == 0 }
 func (r *reader) hash() uint32     { return uint32(r.number()) }
 func (r *reader) instant() instant { return instant(r.number()) }
 

@@ -3,8 +3,6 @@ package repair
 import (
 	"bytes"
 	"os"
-	"slices"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -51,39 +49,10 @@ func TestAVersion2RecordIsStillRead(t *testing.T) {
 	})
 }
 
-// passThroughVersion1 rewrites the session as a replica that knows only version 1 does.
-func passThroughVersion1(t *testing.T, shared store.Store) {
-	record, _ := shared.Get(background, testSession.key())
-	state, written := decodeVersion1(record)
-	if written == 0 {
-		t.Fatalf("version 1 cannot read %q", record)
-	}
-	state.failing = slices.DeleteFunc(state.failing, func(f failing) bool { return f.passed && f.sinceProgress == 0 && !f.running })
-	shared.Set(background, testSession.key(), newRecord(appendVersion1(nil, &state), written), time.Hour)
-}
-
-func TestAReplicaOfVersion1KeepsCountsAndBlocks(t *testing.T) {
-	for _, script := range []string{
-		abortA + "A-=ask_user A-=stop read+ A-=1",
-		cycleA + "B+ A-=ask_user C+ A-=1",
-		"write?=verify write-=refused,verify 1s read+ write+",
-		"A@1-=1 B@1+ A@2-=2 A@2-=2 B@3+ A@4-=1",
-	} {
-		synctest.Test(t, func(t *testing.T) {
-			shared := store.NewMemory(0, 0)
-			a := newAgent(shared, false)
-			for word := range strings.FieldsSeq(script) {
-				a.play(t, word)
-				passThroughVersion1(t, shared)
-			}
-		})
-	}
-}
-
 func TestARecordHoldsNoSessionOrStepName(t *testing.T) {
 	a := newAgent(store.NewMemory(0, 0), true)
 	a.play(t, "A@secret-=1")
-	record := a.replica().read(background, testSession.key())
+	record := a.replica().load(background, testSession.key()).record
 	if record == nil || bytes.Contains(record, []byte("secret")) || bytes.Contains(record, []byte(testSession.Session)) {
 		t.Fatalf("got %q", record)
 	}
@@ -93,7 +62,7 @@ func TestAnUnreadableRecordIsReplaced(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a := newAgent(store.NewMemory(0, 0), true)
 		a.play(t, fixtureScript)
-		record := a.replica().read(background, testSession.key())
+		record := a.replica().load(background, testSession.key()).record
 		for cut := 1; cut < len(record); cut++ {
 			newAgent(storeWith(record[:cut]), false).play(t, abortA)
 		}

@@ -3,8 +3,6 @@ package repair
 import (
 	"fmt"
 	"slices"
-
-	"toolproxy/internal/tool"
 )
 
 const (
@@ -12,6 +10,8 @@ const (
 	// The repeat on which the model is first told.
 	adviseOnWrite = 3
 	adviseOnOther = 4
+	// mostRepeats ends a count, so that a long poll does not rewrite its session each time.
+	mostRepeats = 50
 )
 
 // repeats finds loops that get advice and never a refusal, since the next call
@@ -28,7 +28,7 @@ func (p *repeats) lists() [3]*streaks {
 
 // afterSuccess returns the advice for a call that worked, if there is any.
 func (p *repeats) afterSuccess(r *request, digest uint32, isNew bool) string {
-	call, isWrite := uint32(r.id), r.effect == tool.Write || r.effect == tool.Idempotent
+	call, isWrite := uint32(r.id), r.isWrite()
 	p.toolFailures.end(shortHash(r.tool))
 	p.callFailures.end(call)
 	if isWrite || r.effect == "" && isNew {
@@ -44,14 +44,16 @@ func (p *repeats) afterSuccess(r *request, digest uint32, isNew bool) string {
 		return ""
 	}
 	run := p.results.extend(call, digest)
-	run.count++
+	run.count = min(run.count+1, mostRepeats)
 	switch {
 	case isWrite && run.count >= adviseOnWrite:
-		return fmt.Sprintf("The same write has now been sent %d times, with nothing new in between. Send it again only if you mean to repeat it.", run.count)
-	case run.count >= adviseOnOther:
-		return fmt.Sprintf("The same call has now given the same result %d times, with nothing new in between. Unless you are waiting for it to change, use this result or try something else.", run.count)
-	default:
+		return "The same write has now been sent " + run.howOften() + ". Send it again only if you mean to repeat it."
+	case run.count < adviseOnOther:
 		return ""
+	case r.effect == "" && r.scope == connection:
+		return "" // it may be a key press, whose effect shows only through another server
+	default:
+		return "The same call has now given the same result " + run.howOften() + ". Unless you are waiting for it to change, use this result or try something else."
 	}
 }
 
@@ -68,6 +70,8 @@ func (p *repeats) afterFailure(r *request, digest uint32, isNew bool, inARow int
 		ofTool.count, ofTool.lastCall = ofTool.count+1, call
 	}
 	switch {
+	case r.scope != namedSession:
+		return "" // neither claim could be known to hold
 	case reworded && ofTool.count >= adviseOnOther:
 		return fmt.Sprintf("This tool has now failed in the same way %d times, whatever its arguments. Unless those were separate requests, take another approach or ask the user.", ofTool.count)
 	case ofCall.count >= adviseOnOther && ofCall.count > inARow:
@@ -82,6 +86,13 @@ type streak struct {
 	key, digest uint32
 	count       int
 	lastCall    uint32 // only for a tool
+}
+
+func (s *streak) howOften() string {
+	if s.count >= mostRepeats {
+		return times(s.count) + " or more"
+	}
+	return times(s.count)
 }
 
 // streaks has the one that was last extended at its end.

@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"regexp"
@@ -19,10 +20,10 @@ import (
 // + (succeeds), - (fails), ? (may have run) or ~ (uncounted). "A(" only begins
 // it, and "A)-" ends the oldest that has begun. "30s" waits, "clear" clears the
 // session and "|" ends a step. A name that starts with "read" or "write" has that
-// effect, and any other an unknown one. A write's deadline is 10s.
+// effect, and any other an unknown one.
 var word = regexp.MustCompile(`^(\w+)(?:@(\w+))?([()]?)([-+?~]?)(?:=(\S+))?$`)
 
-var success, failure, doubt = Result{Status: Succeeded}, Result{Status: Failed}, Result{Status: MayHaveRun}
+var success, failure, doubt = Result{Status: Succeeded, Digest: 1}, Result{Status: Failed}, Result{Status: MayHaveRun}
 
 const (
 	abortA = "A-=1 A-=2 A-=abort! "
@@ -33,7 +34,6 @@ var scripts = []struct {
 	name, script string
 	max          int  // 3 unless set
 	localOnly    bool // the script ends steps, as only a local runtime does
-	proxiedOnly  bool
 }{
 	{name: "two notes, an abort, then refusals", script: abortA + "A-=ask_user A-=stop A-=stop"},
 	{name: "a limit of one", max: 1, script: "A-=abort! A-=ask_user"},
@@ -79,26 +79,21 @@ var scripts = []struct {
 	{name: "it aborts like any failure", max: 1, script: "W?=verify! W-=refused,verify"},
 	{name: "writing and verifying is a cycle", script: strings.Repeat("V+ W?=verify ", 5) + "V+ W?=verify! V+ W-=ask_user"},
 
-	{name: "a failure is no check", script: "write?=verify read-=1 write-=refused,verify A-=1 write-=refused,verify read+=recovered write+"},
+	{name: "a failure is no check", script: "write?=verify read-=1 write-=refused,verify A-=1 write-=refused,verify read+=recovered write+=recovered"},
 	{name: "nor is another write", script: "write?=verify write2+ write3+ write-=refused,verify"},
 	{name: "nor a read that was asked for earlier", script: "read( write?=verify read)+ write-=refused,verify"},
 	{name: "nor one in the write's own step", script: "write@1?=verify read@1+ A@2-=1 write@3-=refused,verify"},
-	{name: "nor one in the step that repeats it", script: "write@1?=verify A@2-=1 read@3+ write@3-=refused,verify read2@4+ write@5+"},
-	{name: "nor the write's sibling", script: "read( write( read)+ write)?=verify 1s read+ write-=refused,verify 1s read+ 1s write+=recovered"},
+	{name: "nor one in the step that repeats it", script: "write@1?=verify A@2-=1 read@3+ write@3-=refused,verify read2@4+ write@5+=recovered"},
 	{name: "a check may come long after", script: "write?=verify 5s read+ write+=recovered"},
-	{name: "a write that is never checked cools down", script: "write?=verify write2+ 60s write+"},
+	{name: "a write that is never checked cools down", script: "write?=verify write2+ 60s write+=recovered"},
 
-	{name: "a running write is not started again", proxiedOnly: true, script: "write( write+=refused,verify read+ write@1+=refused,verify write)+ write+"},
-	{name: "unless in the same step", proxiedOnly: true, script: "write@1( write@1( write@2+=refused,verify write)+ write+=refused,verify write)+ write+"},
-	{name: "other calls run beside it", proxiedOnly: true, script: "write( write2+ read( read+ writeoff( writeoff+"},
-	{name: "it runs on after clearing", proxiedOnly: true, script: "write( clear write+=refused,verify"},
-	{name: "one that never ends has a deadline", proxiedOnly: true, script: "write( 10s write+=refused,verify 1s write+"},
-	{name: "one that was not sent holds nothing", proxiedOnly: true, script: "write~ write-=1 write+=recovered"},
+	{name: "a tool that is never held back", script: "unheld?=1 unheld?=2 unheld+=recovered"},
+	{name: "another key is another write", script: "write@1key?=verify write@2key-=2 write@3-=refused,verify write@4key+=recovered"},
+	{name: "a key does not tell a write from one that had none", script: "write?=verify write@1key+=refused,verify"},
 
-	{name: "reads of one reply, one after another", script: "read+ readA-=1 read1+ 1s read+ readA-=2 read2+ 1s read+ readA-=abort! read3+ 1s read+ readA-=ask_user read4+ 1s read+ readA-=stop"},
+	{name: "a failing call among siblings runs six times", script: "read+ " + strings.Repeat("A-=1 read+ ", 5) + "A-=abort! read+ A-=ask_user"},
 	{name: "a reply without the call passes", script: "readA-=1 1s readA-=2 1s read+ 200ms readA-=1 50ms read2+ 50ms readA-=1"},
 	{name: "an edit and its test in one reply", script: "write1+ A-=1 1s write2+ A-=1 1s write3+ A-=1 1s write4+ A-=1"},
-	{name: "quick siblings of a parallel call", script: "B( A( B)+ A)-=1 50ms C+ A-=2 D+ 50ms E+ A-=abort! F+ 50ms G+ A-=ask_user 1s H+ 1s A-=1"},
 
 	{name: "clearing ends every block", script: abortA + "clear " + cycleA + "clear A?=verify clear A-=1"},
 	{name: "clearing under running copies", script: "A-=1 A( A( A( 1s clear A)-=1 A)-=1 A)-=1"},
@@ -125,7 +120,7 @@ var scripts = []struct {
 func TestRules(t *testing.T) {
 	for _, tc := range scripts {
 		for mode, local := range map[string]bool{"proxied": false, "local": true} {
-			if tc.localOnly && !local || tc.proxiedOnly && local {
+			if tc.localOnly && !local {
 				continue
 			}
 			t.Run(tc.name+"/"+mode, func(t *testing.T) {
@@ -146,6 +141,7 @@ type agent struct {
 	replicas [2]*Sessions
 	turn     int
 	local    bool
+	tool     string // of every call; if empty, each call has its own
 	policy   Policy
 	running  map[string][]Ticket
 }
@@ -166,7 +162,7 @@ func (a *agent) replica() *Sessions {
 }
 
 func (a *agent) call(name, step string) Call {
-	call := Call{Session: testSession, Step: step, Tool: "search", Hash: sha256.Sum256([]byte(name)), Policy: &a.policy}
+	call := Call{Session: testSession, Step: step, Tool: cmp.Or(a.tool, name), Hash: sha256.Sum256([]byte(name)), Policy: &a.policy}
 	if strings.HasSuffix(name, "off") {
 		call.Policy = &Policy{}
 	}
@@ -175,9 +171,7 @@ func (a *agent) call(name, step string) Call {
 			call.Effect = effect
 		}
 	}
-	if !a.local {
-		call.Deadline = time.Now().Add(10 * time.Second)
-	}
+	call.NeverHeldBack, call.Keyed = strings.HasSuffix(name, "unheld"), strings.HasSuffix(step, "key")
 	return call
 }
 

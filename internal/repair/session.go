@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -18,37 +19,18 @@ func (i instant) add(d time.Duration) instant { return i + instant(d.Millisecond
 // session is all that the policy knows of one conversation. Its methods are
 // pure state changes: they read no clock and touch no store.
 type session struct {
-	// tick orders the session's events. Unlike a time, it tells what overlapped
-	// even when replicas' clocks disagree.
-	tick    uint64
-	endedAt uint64  // the tick at which a call last ended
-	active  instant // when a call last began or ended; kept only while one is failing
+	// tick orders the events of failing calls. Unlike a time, it tells what
+	// overlapped even when replicas' clocks disagree.
+	tick uint64
 	// step numbers the current step of a runtime that announces the end of each
 	// one, and is zero for any other.
 	step      uint32
 	successes successes
 	failing   []failing // in the order of their latest failures
 	checked   []checked
-	writes    []runningWrite
 	repeats   repeats
-	recent    []recentFailure // only in a client's record of calls with no session
-}
-
-// request is one call, as the policy sees it.
-type request struct {
-	id     uint64
-	step   uint32 // zero if the caller named none
-	tool   string
-	effect tool.Effect
-	policy *Policy
-	began  uint64 // the session's tick when it arrived
-
-	key        uint32
-	writeToken uint32 // tells a write from its copies; zero for any other call
-	deadline   instant
-
-	trace   uint32
-	arrived instant
+	recent    []recentFailure
+	writes    []endedWrite // the latest last
 }
 
 // begin decides whether a call may run.
@@ -56,70 +38,83 @@ func (s *session) begin(r *request, now instant) Decision {
 	if r.policy.MaxRetries == 0 {
 		s.forget(r.id) // a reload may have turned the policy off
 	}
-	if s.isRunning(r, now) {
-		return refuseRunning(r.policy)
-	}
-	s.noteGap(now)
-	if r.step != 0 {
-		s.noteStep(r)
-	}
+	s.noteStep(r)
 	r.began = s.tick
-	if f := s.find(r.id); f != nil {
-		s.settleProgress()
-		f.arrive(r.step, s.advance(now), now)
-		if !f.admit(r.policy, now) {
-			s.endUnnamedStep(r)
-			return f.refuse(r)
-		}
+	f := s.find(r.id)
+	if f == nil {
+		return Decision{}
 	}
-	s.startWrite(r)
-	return Decision{}
+	s.settleProgress()
+	f.arrive(r.step, s.advance(now), now)
+	if f.admit(r, now) {
+		return Decision{}
+	}
+	s.endUnnamedStep(r)
+	d := f.refuse(r)
+	if r.advises() {
+		const refusal = 1 // as a digest
+		d.advice = adviceToAsk(s.countRecent(r, refusal, false, now), r.policy)
+	}
+	return d
 }
 
 // finish records how a call ended.
 func (s *session) finish(r *request, result Result, now instant) Decision {
-	s.endWrite(r)
 	s.endUnnamedStep(r)
-	s.active = now
 	if result == Uncounted {
 		if f := s.find(r.id); f != nil {
 			f.withdraw(r, s.advance(now), now)
 		}
 		return Decision{}
 	}
-	overlapped := r.step == 0 && s.endedAt > r.began
-	s.endedAt = s.advance(now)
+	if r.effect != tool.Read && r.scope != noSession && !result.NotRun && !result.Cached {
+		s.noteWrite(r.id, now)
+	}
 	switch {
 	case result.Status == Succeeded:
 		return s.succeed(r, result)
 	case r.policy.MaxRetries == 0:
 		return Decision{}
 	default:
-		return s.fail(r, result, overlapped, now)
+		return s.fail(r, result, now)
 	}
 }
 
 func (s *session) succeed(r *request, result Result) Decision {
 	f := s.find(r.id)
-	recovered := f != nil && f.inARow+f.sinceProgress > 0
+	d := Decision{recovered: s.forgetRecent(r.id) || f != nil && f.inARow+f.sinceProgress > 0}
 	s.forget(r.id)
 	s.noteCheck(r, result)
-	isNew := s.remember(r.id)
-	return Decision{recovered: recovered, advice: s.repeats.afterSuccess(r, result.Digest, isNew)}
+	if r.scope != noSession {
+		// A tool that works after it has failed has had its arguments corrected.
+		d.recovered = d.recovered || s.repeats.toolFailures.find(shortHash(r.tool)) != nil
+		d.advice = s.repeats.afterSuccess(r, result.Digest, s.remember(r.id))
+	} else if !r.advises() {
+		s.remember(r.id)
+	}
+	return d
 }
 
-func (s *session) fail(r *request, result Result, overlapped bool, now instant) Decision {
+func (s *session) fail(r *request, result Result, now instant) Decision {
 	s.settleProgress()
 	isNew := s.find(r.id) == nil
 	f := s.track(r)
-	f.parallel = f.parallel || overlapped
 	isCopy := f.isCopy(r)
-	d := f.fail(r, result.Status == MayHaveRun, s.tick, now)
+	d := f.fail(r, result.Status == MayHaveRun && r.mayBeHeld, s.advance(now), now)
 	switch {
 	case d.state == tool.RepairAborted:
 		s.repeats.callFailures.end(uint32(r.id)) // the abort says more than advice would
-	case !isCopy:
+	case !isCopy && r.scope != noSession:
 		d.advice = s.repeats.afterFailure(r, result.Digest, isNew, f.inARow)
+	}
+	if !r.advises() {
+		return d
+	}
+	d.failures = s.countRecent(r, result.Digest, isCopy, now)
+	toAsk := adviceToAsk(d.failures, r.policy)
+	d.advice, d.noted = cmp.Or(toAsk, d.advice), d.noted && toAsk == "" && r.scope == namedSession
+	if r.scope == noSession && d.state == tool.RepairRetry {
+		d.state = tool.RepairNoSession
 	}
 	return d
 }
@@ -170,9 +165,5 @@ func (s *session) prune(now instant) {
 	s.failing = slices.DeleteFunc(s.failing, func(f failing) bool {
 		return f.passed && f.sinceProgress == 0 && !f.running && (!f.mayHaveRun || now >= f.until)
 	})
-	s.writes = slices.DeleteFunc(s.writes, func(w runningWrite) bool { return now >= w.until })
-	s.recent = slices.DeleteFunc(s.recent, func(f recentFailure) bool { return f.expired(now) })
-	if len(s.failing) == 0 {
-		s.active = 0
-	}
+	s.recent = slices.DeleteFunc(s.recent, func(f recentFailure) bool { return now >= f.until })
 }

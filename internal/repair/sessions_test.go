@@ -64,6 +64,22 @@ func TestAHealthyCallTakesTwoRoundTrips(t *testing.T) {
 	}
 }
 
+func TestARecordIsNotRewrittenWhenNothingChanged(t *testing.T) {
+	shared := newRemote()
+	a := newAgent(shared, false)
+	a.play(t, strings.Repeat("read+ ", mostRepeats))
+	shared.gets.Store(0)
+	shared.swaps.Store(0)
+	a.play(t, "read+ read+")
+	for range 2 {
+		ticket, _ := a.replica().Check(background, a.callIn(noSession, "write"))
+		a.replica().Finish(background, ticket, success)
+	}
+	if gets, swaps := shared.gets.Load(), shared.swaps.Load(); gets != 4 || swaps != 0 {
+		t.Errorf("four calls took %d gets and %d swaps", gets, swaps)
+	}
+}
+
 func TestNoCountIsLostAmongConcurrentCalls(t *testing.T) {
 	a := newAgent(newRemote(), false)
 	for step, want := range []string{"1", "2", "abort!", "ask_user", "stop"} {
@@ -189,7 +205,7 @@ func TestDescribeAndBlocked(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a := newAgent(newRemote(), false)
 		sessions := a.replicas[0]
-		a.replicas[1] = sessions
+		a.replicas[1], a.tool = sessions, "search"
 		if _, known := sessions.Describe(background, testSession); known {
 			t.Error("an unused session is known")
 		}
@@ -205,7 +221,7 @@ func TestDescribeAndBlocked(t *testing.T) {
 		if b := sessions.Blocked(background); len(b) != 1 || b[0] != (BlockedSession{"client", "session", "search", d.Calls[0].Since, d.Calls[0].Until}) {
 			t.Errorf("got %+v", b)
 		}
-		a.play(t, "C+")
+		a.play(t, "C+=recovered")
 		if b := sessions.Blocked(background); len(b) != 0 {
 			t.Errorf("after progress, got %+v", b)
 		}

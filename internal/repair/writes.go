@@ -3,75 +3,91 @@ package repair
 import (
 	"context"
 	"slices"
-
-	"toolproxy/internal/tool"
+	"time"
 )
 
-const (
-	maxRunningWrites = 128
-	// finishGrace gives a write that ends at its deadline the time to be recorded,
-	// in milliseconds.
-	finishGrace = 250
-)
-
-// runningWrite keeps a caller that times out and resends from running a write twice.
-type runningWrite struct {
-	id    uint64
-	token uint32
-	step  uint32
-	key   uint32
-	until instant // its replica may die, so the entry ends by itself
+// Ref finds a call in its session later, and from any replica. It may be stored.
+// The zero Ref is a call that the policy does not follow.
+type Ref struct {
+	Record    string `json:"record"` // its session's key in the store
+	InSession bool   `json:"in_session,omitzero"`
+	ID        uint64 `json:"id,string"`
+	Tool      string `json:"tool"`
+	Keyed     bool   `json:"keyed,omitzero"`
+	// HoldMillis is how long a repeat is held back if the call may have run.
+	HoldMillis int64 `json:"hold_ms,omitzero"`
 }
 
-// isRunning reports whether r would repeat a write that has yet to end. Copies
-// in one step are meant, and a copy with the same key waits for the first's reply.
-func (s *session) isRunning(r *request, now instant) bool {
-	return r.writeToken != 0 && slices.ContainsFunc(s.writes, func(w runningWrite) bool {
-		sameStep, sameKey := r.step != 0 && r.step == w.step, r.key != 0 && r.key == w.key
-		return w.id == r.id && w.token != r.writeToken && now < w.until && !sameStep && !sameKey
-	})
-}
-
-func refuseRunning(p *Policy) Decision {
-	return Decision{state: tool.RepairBlocked, action: tool.Verify, policy: p, refused: true, running: true}
-}
-
-func (s *session) startWrite(r *request) {
-	if r.writeToken != 0 {
-		entry := runningWrite{id: r.id, token: r.writeToken, step: r.step, key: r.key, until: r.deadline + finishGrace}
-		s.writes = append(s.writes[max(0, len(s.writes)+1-maxRunningWrites):], entry)
+// Ref returns the call's Ref.
+func (c *Call) Ref() Ref {
+	if !c.isFollowed() {
+		return Ref{}
 	}
+	r := c.request()
+	ref := Ref{Record: c.Session.key(), InSession: r.scope != noSession, ID: r.id, Tool: shortName(c.Tool), Keyed: r.keyed}
+	if r.mayBeHeld && c.Policy.MaxRetries > 0 {
+		ref.HoldMillis = c.Policy.Cooldown.Milliseconds()
+	}
+	return ref
 }
 
-func (s *session) endWrite(r *request) {
-	s.writes = slices.DeleteFunc(s.writes, func(w runningWrite) bool { return w.token == r.writeToken })
-}
-
-// FinishLost ends a write whose replica has died, as one that may have run.
-// Otherwise it would pass for running until its deadline, however the model
-// checked on it. It does nothing if the write's end has been recorded.
-func (s *Sessions) FinishLost(ctx context.Context, id SessionID, callID, toolName string, policy *Policy) {
-	s.apply(ctx, id, func(state *session, now instant) Decision {
-		i := slices.IndexFunc(state.writes, func(w runningWrite) bool { return w.token == shortHash(callID) })
-		if i < 0 {
-			return Decision{}
+// Settle records what has been learnt of a write apart from its caller: a late
+// reply, a confirmation, or the death of its replica. It counts no failure.
+// MayHaveRun holds a repeat back until the next check, and the others lift that hold.
+func (s *Sessions) Settle(ctx context.Context, ref Ref, status Status) {
+	if ref == (Ref{}) {
+		return
+	}
+	if status == Succeeded && !ref.InSession && !ref.Keyed {
+		status = MayHaveRun // nobody can come back for the result, so a repeat would run it twice
+	}
+	s.update(ctx, SessionID{}, s.load(ctx, ref.Record), func(state *session, now instant) Decision {
+		if status != Failed && ref.InSession {
+			state.noteWrite(ref.ID, now)
 		}
-		w := state.writes[i]
-		r := request{id: w.id, step: w.step, tool: toolName, effect: tool.Write, policy: policy, began: state.tick, writeToken: w.token}
-		return state.finish(&r, Result{Status: MayHaveRun}, now)
+		switch f := state.find(ref.ID); {
+		case status == Succeeded:
+			state.forget(ref.ID)
+			state.forgetRecent(ref.ID)
+			state.repeats.toolFailures.end(shortHash(ref.Tool))
+		case status == Failed && f != nil:
+			f.mayHaveRun = false
+		case status == MayHaveRun && ref.HoldMillis > 0:
+			f = state.track(&request{id: ref.ID, tool: ref.Tool})
+			f.see(state.advance(now))
+			f.mayHaveRun, f.keyed, f.running, f.since, f.until = true, ref.Keyed, false, now, now+instant(ref.HoldMillis)
+		}
+		return Decision{}
 	})
 }
 
-// canVerify reports whether a success can show what an earlier write did. One of
-// the agent's own tools may be a read, and may be the only way that it has to look.
-func canVerify(r *request, result Result) bool {
-	return (r.effect == tool.Read || r.effect == "") && !result.Cached
+// endedWrite is a call that may have changed something.
+type endedWrite struct {
+	id uint32
+	at instant
+}
+
+// maxWrites is enough to know the latest write other than any given call.
+const maxWrites = 2
+
+func (s *session) noteWrite(id uint64, now instant) {
+	s.writes = slices.DeleteFunc(s.writes, func(w endedWrite) bool { return w.id == uint32(id) })
+	s.writes = append(s.writes[max(0, len(s.writes)+1-maxWrites):], endedWrite{uint32(id), now})
+}
+
+// WroteSince reports whether another call that is not a read has run in the
+// session, and ended after the given time.
+func (s *Sessions) WroteSince(ctx context.Context, ref Ref, since time.Time) bool {
+	return ref.InSession && slices.ContainsFunc(s.load(ctx, ref.Record).writes, func(w endedWrite) bool {
+		return w.id != uint32(ref.ID) && w.at > instant(since.UnixMilli())
+	})
 }
 
 // noteCheck takes a success as the check on each write that had failed before
-// the model asked for it.
+// the model asked for it. A tool whose effect is unknown may be a read, and may
+// be the only way that the model has to look.
 func (s *session) noteCheck(r *request, result Result) {
-	if !canVerify(r, result) {
+	if r.isWrite() || result.Cached {
 		return
 	}
 	for i := range s.failing {
@@ -80,9 +96,4 @@ func (s *session) noteCheck(r *request, result Result) {
 			f.verified, f.verifiedStep = true, r.step
 		}
 	}
-}
-
-// isVerified leaves out a read that was only the write's sibling.
-func (f *failing) isVerified() bool {
-	return f.verified && (!f.parallel || f.verifiedStep != 0 || f.stepPassed())
 }
