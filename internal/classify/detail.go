@@ -3,17 +3,19 @@ package classify
 import (
 	"strings"
 	"unicode"
+
+	"toolproxy/internal/tool"
 )
 
-// maxDetail is the length of the longest Detail, in characters.
+// maxDetail is the size of the longest Detail, in bytes.
 const maxDetail = 2000
 
-// Detail makes untrusted text fit to quote: valid UTF-8 of at most 2,000
-// characters, with nothing that could hide text or drive a terminal. Quotes,
+// Detail makes untrusted text fit to quote: valid UTF-8, with nothing that could
+// hide text or drive a terminal, and only the two ends if it is long. Quotes,
 // spaces, tabs and line breaks stay, since a model may have to match them.
 func Detail(text string) string {
+	text = tool.WithoutColours(tool.BothEnds(text, 32*maxDetail)) // the first cut only bounds the work
 	var kept strings.Builder
-	length := 0
 	for i, r := range text {
 		switch {
 		case r == '\n', r == '\t', r == '\r' && strings.HasPrefix(text[i:], "\r\n"):
@@ -23,12 +25,9 @@ func Detail(text string) string {
 		case unicode.IsControl(r), unicode.In(r, unicode.Zl, unicode.Zp):
 			r = ' '
 		}
-		if length++; length > maxDetail {
-			return trimmed(string([]rune(kept.String())[:maxDetail-1])) + "…"
-		}
 		kept.WriteRune(r)
 	}
-	return trimmed(kept.String())
+	return tool.BothEnds(trimmed(kept.String()), maxDetail)
 }
 
 // trimmed keeps the spaces around several lines, which may be source code.

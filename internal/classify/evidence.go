@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -44,11 +45,29 @@ func gather(r Response, now time.Time) *evidence {
 		e.codes = append(e.codes, words(code))
 	}
 	e.text = slices.Clone(e.codes)
+	// Under a 429, words only choose among limits, and some APIs give theirs in several lines.
+	e.report.Messages = slices.DeleteFunc(e.report.Messages, func(message string) bool {
+		return e.status != http.StatusTooManyRequests && !isShortMessage(message)
+	})
 	for _, message := range e.report.Messages {
 		e.text = append(e.text, e.ownSentences(unquoted(message))...)
 	}
 	e.wait, e.hasWait = e.statedWait()
 	return e
+}
+
+// maxMessage is the size of the longest text that can give a failure its type.
+const maxMessage = 600
+
+// programOutput matches the marks of a test run, a log or a stack trace.
+var programOutput = regexp.MustCompile(`\x1b|^\W*(FAIL|PASS|not ok)|^\s*[-=$#>✕✗✘×●]|^\W*(\d{4}[-/]\d\d[-/]\d\d|\d\d:\d\d:\d\d)|` +
+	`^(\[(INFO|WARN|WARNING|ERROR|DEBUG)\]|INFO|WARN|DEBUG)|\blevel=|\bTest[A-Z_]|\btest_\w|[Aa]ssert(ion)?(Error| failed| .* ==)|` +
+	`\.(go|py|[cm]?[jt]sx?|rs|rb|java|kt|c|cc|cpp|h|cs|php|sh|log|txt|md):\d|(?i:exit(ed)? ?(with )?_?(code|status)|command failed|\bstd(out|err)\b)`)
+
+// isShortMessage is false for a log or a program's output, which may mention any error at all.
+func isShortMessage(text string) bool {
+	text = strings.TrimSpace(text)
+	return len(text) <= maxMessage && !strings.Contains(text, "\n") && !programOutput.MatchString(text)
 }
 
 // ownSentences are those of a message, without the call's own words.
@@ -121,23 +140,28 @@ func (e *evidence) decide() decision {
 	if d, found := e.byWording(func(sign) bool { return true }); found {
 		return d
 	}
-	if d, found := e.byHeaders(); found {
-		return e.byWindow(d)
-	}
-	d := decision{byStatus[e.status], "status"}
-	switch {
-	case d.typ != "":
-	case e.status >= 500:
-		d.typ = tool.Server
-	case e.status == http.StatusOK:
-		d = decision{tool.InvalidRequest, "error in a 2xx body"}
-	default:
-		d.typ = tool.InvalidRequest
-	}
+	d := e.withoutWording()
 	if d.typ == tool.InvalidRequest && e.report.Retryable {
 		return decision{tool.Transient, "marked as retryable"}
 	}
 	return e.byWindow(d)
+}
+
+// withoutWording is what the headers and the status say.
+func (e *evidence) withoutWording() decision {
+	switch d, found := e.byHeaders(); {
+	case found:
+		return d
+	case byStatus[e.status] != "":
+		return decision{byStatus[e.status], "status"}
+	case e.status == http.StatusOK:
+		return decision{tool.InvalidRequest, "error in a 2xx body"}
+	case e.status/100 == 4:
+		return decision{tool.InvalidRequest, "status"}
+	case e.status/100 == 5:
+		return decision{tool.Server, "status"}
+	}
+	return decision{tool.Unknown, "status"}
 }
 
 func (e *evidence) byHeaders() (decision, bool) {

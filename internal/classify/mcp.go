@@ -2,9 +2,15 @@ package classify
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"toolproxy/internal/tool"
 )
@@ -14,7 +20,7 @@ type ToolReply struct {
 	Text       string // its text blocks, joined
 	Structured []byte // its structuredContent, if any
 	IsError    bool
-	HasMedia   bool   // it has other blocks than text, such as an image
+	HasMedia   bool
 	Arguments  []byte // see Response
 }
 
@@ -22,39 +28,110 @@ type ToolReply struct {
 const UnexplainedToolError = "a tool's own error"
 
 // ToolResult returns the failure that r describes, or nil if it is a success.
-// It reads r like the body of a 200. With IsError, it is never nil.
+// The server's verdict stands, unless one of the operator's rules finds a failure.
 func ToolResult(r ToolReply, rules []Rule, now time.Time) *tool.Failure {
-	f := toolFailure(r, rules, now)
-	if f != nil {
-		f.Status, f.Delivery, f.Cause = 0, tool.Reported, "the tool reported an error"
-		f.Detail = Detail(cmp.Or(r.Text, string(r.Structured)))
+	d, found := r.byRule(rules)
+	if !r.IsError && (!found || d.typ == good) {
+		return nil
+	}
+	text := cmp.Or(r.Text, string(r.Structured))
+	e := gatherFromTool(text, r.Arguments, found, now)
+	if !found {
+		d, _ = e.byWording(sign.isPlain)
+	}
+	f := e.failure(cmp.Or(d, decision{tool.InvalidRequest, UnexplainedToolError}))
+	f.Delivery, f.Cause, f.Detail = tool.Reported, "the tool reported an error", Detail(text)
+	if sdkRefusedResult.MatchString(text) {
+		f.Delivery = tool.Uncertain // the tool's own verdict was lost
 	}
 	return f
 }
 
-func toolFailure(r ToolReply, rules []Rule, now time.Time) *tool.Failure {
-	var parts []Response
-	if r.Text != "" || len(r.Structured) == 0 {
-		parts = append(parts, Response{Status: http.StatusOK, Body: []byte(r.Text), Arguments: r.Arguments})
-	}
-	if len(r.Structured) > 0 {
-		parts = append(parts, Response{Status: http.StatusOK, Body: r.Structured, Arguments: r.Arguments})
+// byRule tries the rules on the text, then on the structured content. No rule makes an error good.
+func (r ToolReply) byRule(rules []Rule) (decision, bool) {
+	if len(rules) == 0 {
+		return decision{}, false
 	}
 	if r.IsError {
 		rules = slices.DeleteFunc(slices.Clone(rules), func(rule Rule) bool { return rule.Type == good })
 	}
-	switch rule, found := firstRule(rules, parts...); {
-	case found && rule.Type == good:
-		return nil
-	case found:
-		return gather(parts[0], now).failure(rule.decision())
-	case r.IsError:
-		e := gather(parts[0], now)
-		d, _ := e.byWording(func(s sign) bool { return s.plain })
-		return e.failure(cmp.Or(d, decision{tool.InvalidRequest, UnexplainedToolError}))
-	case r.HasMedia, len(r.Text) > maxDetail: // a failure could not carry all of it
-		return nil
+	var parts []Response
+	if r.Text != "" || len(r.Structured) == 0 {
+		parts = append(parts, Response{Status: http.StatusOK, Body: []byte(r.Text)})
 	}
-	// Beside structured content, the text may be a file that the tool has read.
-	return failureIn2xx(parts[len(parts)-1], now)
+	if len(r.Structured) > 0 {
+		parts = append(parts, Response{Status: http.StatusOK, Body: r.Structured})
+	}
+	rule, found := firstRule(rules, parts...)
+	return rule.decision(), found
+}
+
+// gatherFromTool reads a tool's error only if all of it is one short message,
+// which may be JSON, or if the operator has vouched for it.
+func gatherFromTool(text string, arguments []byte, vouched bool, now time.Time) *evidence {
+	line := text
+	if compact, err := jsontext.AppendFormat(nil, text); err == nil {
+		line = string(compact)
+	}
+	if !vouched && (!isShortMessage(line) || strings.Contains(line, `\n`)) {
+		text = ""
+	}
+	e := gather(Response{Status: http.StatusOK, Body: []byte(text), Arguments: arguments}, now)
+	e.status = http.StatusOK // a status in the text is another service's
+	return e
+}
+
+// RPCError is the JSON-RPC error with which an MCP server answered, already redacted.
+type RPCError struct {
+	Code      int64
+	Message   string
+	Data      []byte
+	Arguments []byte // see Response
+}
+
+// rpcRefusals are the codes of a request that was not started: a parse error, an
+// invalid request, an unknown method, invalid parameters, and MCP's header mismatch.
+var rpcRefusals = []int64{-32700, -32600, -32601, -32602, mcp.CodeHeaderMismatch}
+
+// sdkRefusedResult is how SDKs refuse the result of a tool that has run, often under a refusal's code.
+var sdkRefusedResult = regexp.MustCompile(`(?i)^(MCP error -?\d+: )*(invalid (tools/call result|task creation result|structured content)|` +
+	`output validation error|tool \S+ has an output schema|structured content does not match)`)
+
+// passingFault is the wording that makes a server's exception worth a retry.
+var passingFault = anyOf(`timed out, etimedout|econnreset|econnrefused, eai again, connection reset|refused|closed|lost, socket hang up, deadline exceeded
+	service|temporarily unavailable, bad gateway, gateway timeout, overloaded, try|retry again later|shortly, status|http|code|error 502|503|504`)
+
+// ProtocolError returns the failure that r describes. Many servers send any
+// exception of a tool as an internal error, so that code alone earns no retry.
+func ProtocolError(r RPCError, rules []Rule, now time.Time) *tool.Failure {
+	d, found := ToolReply{Text: r.Message, IsError: true}.byRule(rules)
+	e := gatherFromTool(r.Message, r.Arguments, found, now)
+	ran := sdkRefusedResult.MatchString(r.Message)
+	if !found && !ran {
+		d, found = e.byWording(sign.isPlain)
+	}
+	refused := slices.Contains(rpcRefusals, r.Code) && !ran
+	switch {
+	case found: // a tool that meets a limit halfway through can put any code on it
+		refused = refused && d.typ == tool.InvalidRequest
+	case refused:
+		d = decision{tool.InvalidRequest, "mcp: error code"}
+	case !ran && passingFault.in(e.text):
+		d = decision{tool.Transient, "wording: a passing fault"}
+	default:
+		d = decision{tool.Unknown, "mcp: error code"}
+	}
+	f := e.failure(d)
+	f.Cause, f.Detail = fmt.Sprintf("MCP error %d", r.Code), Detail(r.Message)
+	f.Body = tool.BodyOf(r.Message)
+	if len(r.Data) > 0 && string(r.Data) != "null" {
+		f.Body = fmt.Sprintf(`{"code":%d,"message":%s,"data":%s}`, r.Code, cmp.Or(f.Body, `""`), tool.BodyOf(r.Data))
+	}
+	switch {
+	case refused:
+		f.Delivery, f.Advice = tool.Refused, tool.FixTheCall
+	case d.typ == tool.Unknown:
+		f.Advice, f.Guessed = tool.GoByTheError, false
+	}
+	return f
 }

@@ -1,7 +1,6 @@
 package classify
 
 import (
-	"strings"
 	"testing"
 	"time"
 
@@ -17,9 +16,14 @@ func TestToolError(t *testing.T) {
 		"No such file: 'rate limit exceeded.txt'":               tool.InvalidRequest,
 		"Command timed out":                                     tool.InvalidRequest,
 		"SyntaxError: invalid token":                            tool.InvalidRequest,
+		"--- FAIL: TestInvalidAPIKey":                           tool.InvalidRequest,
+		"2030-05-01 12:00:00 rate limit exceeded":               tool.InvalidRequest,
+		"Building\nrate limit exceeded\nDone":                   tool.InvalidRequest,
+		`{"stdout":"Invalid API key","exit_code":1}`:            tool.InvalidRequest,
+		"socket hang up":                                        tool.InvalidRequest,
 		"":                                                      tool.InvalidRequest,
 	} {
-		if f := ToolResult(ToolReply{Text: text, IsError: true}, nil, now); f.Type != want || f.Delivery != tool.Reported || f.Detail != text {
+		if f := ToolResult(ToolReply{Text: text, IsError: true}, nil, now); f.Type != want || f.Delivery != tool.Reported || f.Detail != text || f.Advice == tool.FixTheCall {
 			t.Errorf("%q: got %+v, want %s", text, f, want)
 		}
 	}
@@ -28,7 +32,7 @@ func TestToolError(t *testing.T) {
 	}
 }
 
-func TestAResultWithoutIsErrorIsReadLikeA200(t *testing.T) {
+func TestAResultWithoutIsErrorFailsOnlyByARule(t *testing.T) {
 	rules := mustRules(t, `.body | startswith("Error:")`, "invalid_request", `.body.state == "asleep"`, "server", `.body.keep`, "ok")
 	for _, c := range []struct {
 		r    ToolReply
@@ -36,20 +40,51 @@ func TestAResultWithoutIsErrorIsReadLikeA200(t *testing.T) {
 	}{
 		{ToolReply{Text: "Error: width is needed"}, tool.InvalidRequest},
 		{ToolReply{Text: "Error: width is needed", Structured: []byte(`{"result":"Error: width is needed"}`)}, tool.InvalidRequest},
-		{ToolReply{Text: "Error: width is needed", HasMedia: true}, tool.InvalidRequest},
 		{ToolReply{Text: "Zzz", Structured: []byte(`{"state":"asleep"}`)}, tool.Server},
-		{ToolReply{Text: `{"success":false,"error":"Rate limit exceeded"}`}, tool.RateLimit},
-		{ToolReply{Structured: []byte(`{"ok":false,"error":"No such page"}`)}, tool.InvalidRequest},
-		{ToolReply{Text: `{"ok":false,"keep":true}`}, good},
-		{ToolReply{Text: `{"ok":false}`, HasMedia: true}, good},
-		{ToolReply{Text: `{"ok":false}`, Structured: []byte(`{"content":"{\"ok\":false}"}`)}, good}, // a file that was read
-		{ToolReply{Text: "The log says Error: disk full"}, good},
-		{ToolReply{Text: `{"error":"` + strings.Repeat("x", maxDetail) + `"}`}, good},
+		{ToolReply{Text: `{"error":"Too Many Requests","retry_after":60}`}, good},
+		{ToolReply{Structured: []byte(`{"ok":false,"error":"No such page"}`)}, good},
+		{ToolReply{Text: `{"keep":true}`, IsError: true}, tool.InvalidRequest},
 		{ToolReply{}, good},
 	} {
 		f := ToolResult(c.r, rules, now)
-		if typeOf(f) != c.want || f != nil && (f.Delivery != tool.Reported || f.Status != 0 || f.Detail == "") {
+		if typeOf(f) != c.want || f != nil && (f.Delivery != tool.Reported || f.Status != 0 || f.Detail == "" || f.Guessed) {
 			t.Errorf("%s %s: got %+v, want %s", c.r.Text, c.r.Structured, f, c.want)
 		}
+	}
+}
+
+func TestProtocolErrors(t *testing.T) {
+	for _, c := range []struct {
+		code     int64
+		message  string
+		want     tool.Type
+		delivery tool.Delivery
+	}{
+		{-32602, "Invalid arguments for tool a", tool.InvalidRequest, tool.Refused},
+		{-32602, "The query is too long", tool.InvalidRequest, tool.Refused},
+		{-32601, "Method not found", tool.InvalidRequest, tool.Refused},
+		{-32602, "Rate limit exceeded", tool.RateLimit, tool.Uncertain},
+		{-32602, "MCP error -32602: Invalid tools/call result: [\n{}]", tool.Unknown, tool.Uncertain},
+		{-32602, "Output validation error: n is required", tool.Unknown, tool.Uncertain},
+		{-32602, "MCP error -32602: Invalid structured content for tool a: no", tool.Unknown, tool.Uncertain},
+		{-32603, "422 Validation Failed", tool.Unknown, tool.Uncertain},
+		{-32603, "Internal error", tool.Unknown, tool.Uncertain},
+		{-32603, "relation \"timed out\" does not exist", tool.Unknown, tool.Uncertain},
+		{-32603, "read ECONNRESET", tool.Transient, tool.Uncertain},
+		{-32603, "503 Service Unavailable", tool.Transient, tool.Uncertain},
+	} {
+		f := ProtocolError(RPCError{Code: c.code, Message: c.message}, nil, now)
+		if f.Type != c.want || f.Delivery != c.delivery || (f.Advice == tool.FixTheCall) != (c.delivery == tool.Refused) {
+			t.Errorf("%d %s: got %+v", c.code, c.message, f)
+		}
+	}
+	if f := ProtocolError(RPCError{Code: -32000, Message: "No", Data: []byte(`{"id": 7}`)}, nil, now); f.Body != `{"code":-32000,"message":"No","data":{"id":7}}` {
+		t.Errorf("the body is %s", f.Body)
+	}
+}
+
+func TestAResultThatTheSDKRefusedMayHaveRun(t *testing.T) {
+	if f := ToolResult(ToolReply{Text: "MCP error -32602: Output validation error: no", IsError: true}, nil, now); f.Delivery != tool.Uncertain {
+		t.Errorf("got %+v", f)
 	}
 }

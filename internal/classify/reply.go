@@ -5,7 +5,9 @@ package classify
 
 import (
 	"net/http"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"toolproxy/internal/classify/body"
@@ -34,7 +36,7 @@ func Reply(r Response, rules []Rule, now time.Time) *tool.Failure {
 	}
 	e := gather(r, now)
 	if r.Status < 400 || r.Status > 599 {
-		return failedReply(r, e, decision{tool.Unknown, "status"})
+		return failedReply(r, e, e.withoutWording())
 	}
 	return failedReply(r, e, e.decide())
 }
@@ -44,35 +46,65 @@ func WhyGood(r Response, rules []Rule) string {
 	if rule, found := firstRule(rules, r); found {
 		return rule.decision().rule
 	}
-	if likelihood, rule := body.ErrorLikelihood(r.Body); likelihood == body.NoError && rule != "" {
-		return "a 2xx body: " + rule
+	return "a 2xx whose body is no error envelope"
+}
+
+func failureIn2xx(r Response, now time.Time) *tool.Failure {
+	verdict := body.Judge(r.Body)
+	// Only a plain failure outweighs a status as deliberate as 201 or 202.
+	if verdict == body.Success || verdict == body.Doubtful && r.Status != http.StatusOK {
+		return nil
 	}
-	return "a 2xx whose top level does not say that it failed"
+	e := gather(r, now)
+	_, isPlain := e.byWording(sign.isPlain)
+	if verdict == body.Doubtful && (!isPlain || soundsGood.in(e.text)) || e.call.isRepeatedBy(r.Body) {
+		return nil
+	}
+	return failedReply(r, e, e.decide())
 }
 
 // failedReply takes Delivery from the status alone. Whatever a 5xx's body says,
 // the write behind it may have run.
 func failedReply(r Response, e *evidence, d decision) *tool.Failure {
 	f := e.failure(d)
-	f.Status, f.Cause = r.Status, "HTTP "+strconv.Itoa(r.Status)
-	switch r.Status / 100 {
-	case 2:
-		f.Delivery, f.Cause = tool.Reported, "an error in an "+f.Cause+" reply"
-	case 3:
-		if r.Header.Get("Location") != "" {
-			f.Cause += ", a redirect that was not followed"
+	f.Status, f.Cause, f.Detail = r.Status, "HTTP "+strconv.Itoa(r.Status), Detail(e.report.Reason())
+	if f.Body = tool.BodyOf(f.Detail); f.Detail != "" && !e.report.IsPage {
+		f.Body = tool.BodyOf(r.Body)
+	}
+	switch location := r.Header.Get("Location"); {
+	case r.Status/100 == 2:
+		f.Delivery, f.Cause, f.Guessed = tool.Reported, "an error in an "+f.Cause+" reply", !d.isOperators()
+	case r.Status/100 == 3 && location != "":
+		if !strings.HasPrefix(f.Body, "{") {
+			f.Body = "" // a note for browsers, which only repeats the address
 		}
-	case 4:
+		f.Cause, f.Detail = f.Cause+", a redirect that was not followed", tool.BothEnds(strings.ToValidUTF8(location, "\uFFFD"), tool.MaxAddress)
+		f.Advice = "The same call would be redirected there again. Use that address another way, or give it to the user."
+	case slices.Contains(refusals, r.Status):
 		f.Delivery = tool.Refused
 	}
 	return f
 }
 
+// refusals are the statuses which mean that a request did not run. Others, such as
+// 408, 424 and 499, may come after some of the work, or from a gateway that gave up.
+var refusals = []int{400, 401, 402, 403, 404, 405, 406, 407, 409, 410, 411, 412, 413, 414, 415, 416, 417, 420, 421, 422, 423, 425, 426, 428, 429, 431, 440, 451}
+
+// callersFaults are the statuses which mean that the same call would fail again.
+var callersFaults = []int{400, 404, 405, 406, 410, 411, 413, 414, 415, 416, 422, 428, 431}
+
 func (e *evidence) failure(d decision) *tool.Failure {
-	f := &tool.Failure{Type: d.typ, Rule: d.rule, Detail: Detail(e.report.Reason())}
+	f := &tool.Failure{Type: d.typ, Rule: d.rule}
 	f.Wait, f.HasWait = e.waitFor(d.typ)
 	f.Outstanding = d.rule == "wording: "+outstanding
+	// Wording that only tells a timeout from another outage changes nothing for other calls.
+	plain := e.withoutWording().typ
+	f.Guessed = !d.isOperators() && d.typ != plain && !(d.typ.Handling().TripsBreaker && plain.Handling().TripsBreaker)
 	switch {
+	case d.typ == tool.InvalidRequest && (d.isOperators() || slices.Contains(callersFaults, e.status)):
+		f.Advice = tool.FixTheCall
+	case d.typ == tool.InvalidRequest:
+		f.Advice = tool.GoByTheError
 	case e.refusesOneAction(d):
 		f.Advice = "This action is not allowed, but others may be. Do not send this call again; if it is needed, tell the user."
 	case d.typ == tool.Transient && !f.HasWait && e.status < 500 && e.status != http.StatusRequestTimeout: // a busy resource

@@ -46,10 +46,54 @@ func TestStatusAlone(t *testing.T) {
 }
 
 func TestDeliveryFollowsTheStatusWhateverTheBodySays(t *testing.T) {
-	for status, want := range map[int]tool.Delivery{200: tool.Reported, 302: tool.Uncertain, 400: tool.Refused, 429: tool.Refused, 500: tool.Uncertain, 503: tool.Uncertain} {
+	for status, want := range map[int]tool.Delivery{200: tool.Reported, 302: tool.Uncertain, 400: tool.Refused, 408: tool.Uncertain, 424: tool.Uncertain, 499: tool.Uncertain, 429: tool.Refused, 500: tool.Uncertain, 503: tool.Uncertain} {
 		f := Reply(response(status, `{"error":{"code":429,"message":"Throttled"}}`), nil, now)
 		if f.Delivery != want || f.Status != status || !strings.Contains(f.Cause, fmt.Sprint("HTTP ", status)) {
 			t.Errorf("HTTP %d: %+v, want delivery %d", status, f, want)
+		}
+	}
+}
+
+func TestATypeFromWordingIsMarkedAsAGuess(t *testing.T) {
+	for _, c := range []struct {
+		r       Response
+		guessed bool
+	}{
+		{response(400, "Order saved, but the mailer said: rate limit exceeded"), true},
+		{response(409, "Another import is in progress"), true},
+		{response(400, `{"message":"Oops","retryable":true}`), true},
+		{response(200, `{"errors":[{"message":"Internal server error"}]}`), true},
+		{response(429, "rate limit exceeded"), false},
+		{response(403, "rate limit exceeded", "X-RateLimit-Remaining: 0"), false},
+		{response(503, "The request timed out"), false},
+		{response(418, "rate limit exceeded"), false},
+	} {
+		if f := Reply(c.r, mustRules(t, ".status == 418", "transient"), now); f.Guessed != c.guessed || !f.Type.Handling().Retried {
+			t.Errorf("%d %s: got %+v", c.r.Status, c.r.Body, f)
+		}
+	}
+}
+
+func TestOnlyACallKnownToBeAtFaultIsToBeFixed(t *testing.T) {
+	for status, known := range map[int]bool{200: false, 400: true, 404: true, 409: false, 412: false, 422: true, 424: false} {
+		o := tool.Failed(Reply(response(status, `{"error":"No"}`), nil, now))
+		if o.Explain(); strings.Contains(o.Message, "Fix the call") != known {
+			t.Errorf("HTTP %d: %s", status, o.Message)
+		}
+	}
+}
+
+func TestAFailureKeepsItsBody(t *testing.T) {
+	for body, want := range map[string]string{
+		"{\n \"message\": \"There\", \"id\": 9007199254740993}": `{"message":"There","id":9007199254740993}`,
+		"\x1b[31mno\x1b[0m\nway":                                `"no\nway"`,
+		"404":                                                   `"404"`,
+		"<html><title>Down</title><script>x()</script>": `"Down"`,
+		"\x89PNG\x00": "",
+		"":            "",
+	} {
+		if f := Reply(response(409, body), nil, now); f.Body != want {
+			t.Errorf("%q: got %s, want %s", body, f.Body, want)
 		}
 	}
 }
@@ -175,13 +219,13 @@ func TestOnlyADeadKeyGivesUpTheTool(t *testing.T) {
 
 func TestDetail(t *testing.T) {
 	for text, want := range map[string]string{
-		" one \"line\"\n":           `one "line"`,
-		"\n  if a {\r\n\tb  = 1 \n": "  if a {\r\n\tb  = 1 ",
-		"over\rwritten\u2028":       "over written",
-		"\x1b[31mred\u202e\x00":     "[31mred",
-		"caf\xe9":                   "caf\uFFFD",
-		strings.Repeat("é", 2000):   strings.Repeat("é", 2000),
-		strings.Repeat("é", 2001):   strings.Repeat("é", 1999) + "…",
+		" one \"line\"\n":               `one "line"`,
+		"\n  if a {\r\n\tb  = 1 \n":     "  if a {\r\n\tb  = 1 ",
+		"over\rwritten\u2028":           "over written",
+		"\x1b[31mred\u202e\x00":         "red",
+		"caf\xe9":                       "caf\uFFFD",
+		strings.Repeat("é", 1000):       strings.Repeat("é", 1000),
+		strings.Repeat("é", 3000) + "!": strings.Repeat("é", 497) + "…[cut]…" + strings.Repeat("é", 496) + "!",
 	} {
 		if got := Detail(text); got != want {
 			t.Errorf("Detail(%.20q) = %.20q, want %.20q", text, got, want)

@@ -12,7 +12,7 @@ import (
 
 	"github.com/itchyny/gojq"
 
-	"toolproxy/internal/result"
+	"toolproxy/internal/jq"
 	"toolproxy/internal/tool"
 )
 
@@ -43,11 +43,7 @@ func NewRule(when, typ string) (Rule, error) {
 	if strings.TrimSpace(when) == "" {
 		return Rule{}, errors.New("when is empty: give a jq expression such as '.status == 409'")
 	}
-	query, err := gojq.Parse(when)
-	if err != nil {
-		return Rule{}, fmt.Errorf("when is not valid jq: %w", err)
-	}
-	code, err := gojq.Compile(query)
+	code, err := jq.Compile(when)
 	if err != nil {
 		return Rule{}, fmt.Errorf("when is not valid jq: %w", err)
 	}
@@ -106,8 +102,12 @@ func jqValue(body []byte) any {
 	if !stdjson.Valid(body) {
 		return string(body)
 	}
-	value, _ := result.Decode(context.Background(), body) // valid, as checked above
+	value, _ := jq.Decode(context.Background(), body) // valid, as checked above
 	return value
 }
 
-func (r Rule) decision() decision { return decision{r.Type, "errors rule: " + r.When} }
+const rulePrefix = "errors rule: "
+
+func (r Rule) decision() decision { return decision{r.Type, rulePrefix + r.When} }
+
+func (d decision) isOperators() bool { return strings.HasPrefix(d.rule, rulePrefix) }

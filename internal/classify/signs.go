@@ -17,9 +17,10 @@ type sign struct {
 	beside  phrases               // likewise, but in the same sentence
 	unless  phrases               // in a code or a message: the near misses
 	plain   bool                  // sure enough to decide an MCP tool's error, or a 2xx that is in doubt
-	pending bool                  // a good reply about a running job reads the same, so it never makes a 2xx a failure
 	general bool                  // means something else when the message is about one argument
 }
+
+func (s sign) isPlain() bool { return s.plain }
 
 // Words that several signs share.
 const (
@@ -216,7 +217,7 @@ var signs = []sign{
 		used|use by another ` + work + `, conflict occurred while saving, database is locked, could not serialize access, resource .. busy, operation .. already in progress, is|are being updated|modified|provisioned`),
 		unless: anyOf(`locked by .. policy|owner|admin*`)},
 
-	{name: "busy", typ: tool.Transient, under: status(200, 400, 403, 405, 406, 409, 412, 422, 423, 424, 428), general: true, pending: true, says: anyOf(`
+	{name: "busy", typ: tool.Transient, under: status(200, 400, 403, 405, 406, 409, 412, 422, 423, 424, 428), general: true, says: anyOf(`
 		is|are|was|currently|still busy, ^ .. busy $, ^ busy, in progress, inprogress, in process $, under processing, in flight, queue .. full, optimistic lock*, is|are ongoing|underway|undergoing, in the middle of, contention, race condition, mutex, transient|transitional|intermediate state
 		is|are ` + unsettled + `, currently|still *ing, is|are|currently|still being *ed|*ilt|written, while .. ` + unsettled + `, while .. state .. ` + unsettled + `|powering|pending
 		in ` + unsettled + `|pending state|status, in .. state ` + unsettled + `|pending|maintenance $, state|status is ` + unsettled + `, current state|status .. ` + unsettled + `, pending update|create, not .. stable|idle|steady state
@@ -242,7 +243,7 @@ var signs = []sign{
 	{name: "not ready", typ: tool.Transient, under: status(404), says: anyOf(`still being processed|generated|prepared|built|created, is|are still processing|generating|building, not ready|finished yet`)},
 	{name: "locked for good", typ: tool.InvalidRequest, under: status(423), says: lockedForGood},
 
-	{name: "asked to wait", typ: tool.RateLimit, under: status(200, 400, 403, 405, 406, 412, 422), general: true, pending: true, says: anyOf(`
+	{name: "asked to wait", typ: tool.RateLimit, under: status(200, 400, 403, 405, 406, 412, 422), general: true, says: anyOf(`
 		try|retry .. in|after .. ` + moment + `, wait .. ` + moment + `, wait .. before *ing .. again|another|more, wait .. before trying|retrying|sending|requesting|making, ^ please wait $
 		once per|every|a|an .. ` + moment + `, limit|limited|allowed|max|maximum|only|exceed* .. per|every .. ` + moment + `, can|may only .. after|in .. ` + moment + `, cannot|cant .. again for|in|within .. ` + moment + `
 		more than .. per|every|in|within .. ` + moment + `, too many .. per|in|within .. ` + moment + `, too many .. recently, lot|lots of ` + calls + `, too many write|writes|read|reads|updates|operations
@@ -302,6 +303,10 @@ const otherTokenWords = `page|pagination|continuation|cursor|next|sync|syntax|pa
 var lockedForGood = anyOf(`archived|policy|retention|permanently|admin*|owner|unlock|protected|protection|immutable|closed|finalized|approved|published, legal hold, read only, remove the lock
 	issue|thread|conversation|discussion|topic|period|account|user is|was|has .. locked`)
 
+// soundsGood keeps news of a key or a limit from passing for a failure.
+var soundsGood = anyOf(`successfully, partial|partially|queued|warning, key|token deleted|revoked|created|updated $, 成 功
+	approaching|nearing|almost, reached|used 50|75|80|85|90|95 of`)
+
 // lacksPermission is said of a key that works, but not for this.
 var lacksPermission = anyOf(`scope|scopes|permission|permissions|privilege|privileges, not allowed|permitted|authorized|authorised to|for, not accessible by`)
 
@@ -320,7 +325,7 @@ var byStatus = map[int]tool.Type{
 	401: tool.Auth, 403: tool.Auth, 407: tool.Auth, 440: tool.Auth, 511: tool.Auth,
 	402: tool.Quota,
 	420: tool.RateLimit, 429: tool.RateLimit,
-	408: tool.Transient, 423: tool.Transient, 425: tool.Transient, 504: tool.Transient, 522: tool.Transient, 524: tool.Transient, 598: tool.Transient,
+	408: tool.Transient, 423: tool.Transient, 425: tool.Transient, 499: tool.Transient, 504: tool.Transient, 522: tool.Transient, 524: tool.Transient, 598: tool.Transient,
 }
 
 // status matches the statuses given, where 200 stands for any 2xx.

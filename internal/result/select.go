@@ -8,6 +8,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/itchyny/gojq"
+
+	"toolproxy/internal/jq"
 )
 
 // maxSelectedBytes ends an expression that yields without end. It is added to
@@ -20,13 +22,9 @@ type Selector struct {
 	code *gojq.Code
 }
 
-// CompileSelector compiles expr, which can read neither files nor the environment.
+// CompileSelector compiles expr.
 func CompileSelector(expr string) (*Selector, error) {
-	query, err := gojq.Parse(expr)
-	if err != nil {
-		return nil, fmt.Errorf("not a valid jq expression: %w", err)
-	}
-	code, err := gojq.Compile(query)
+	code, err := jq.Compile(expr)
 	if err != nil {
 		return nil, fmt.Errorf("not a valid jq expression: %w", err)
 	}
@@ -39,7 +37,7 @@ func (s *Selector) Apply(ctx context.Context, v jsontext.Value) (jsontext.Value,
 	if s == nil {
 		return v, nil
 	}
-	input, err := Decode(ctx, v)
+	input, err := jq.Decode(ctx, v)
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), fmt.Errorf("the result is not JSON: %w", err))
 	}

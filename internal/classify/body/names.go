@@ -88,35 +88,31 @@ func roleInError(name []byte) role {
 // lastWords gives a role to a name that is not in roles.
 var lastWords = index(map[role]string{record: "id at status state", content: "message msg error info description", label: "code"})
 
-// outcome is what a status word or a code says about the call.
-type outcome uint8
+// meaning is what a flag, a status word or a code says.
+type meaning uint8
 
 const (
-	neutral outcome = iota
-	succeeded
-	failed
-	jobFailed // as often said of a job that was fetched as of the call itself
+	neutral meaning = iota
+	yes
+	no
+	good
+	bad
 )
 
-var outcomes = index(map[outcome]string{
-	succeeded: "ok success successful succeeded none noerror noerrors null 200 201 202 204",
-	failed: `error err fail ko nok notok errorlist invalidrequest invalidargument badrequest requestdenied unauthorized
+// meanings leaves out "failed", which is as often said of a job that was fetched as of the call itself.
+var meanings = index(map[meaning]string{
+	yes:  "true",
+	no:   "false 0 00 000 0000 00000 000000",
+	good: "ok success successful succeeded none noerror noerrors null 200 201 202 204",
+	bad: `error err fail ko nok notok invalidrequest invalidargument badrequest requestdenied unauthorized
 		unauthenticated notauthorized toomanyrequests overquerylimit overdailylimit unknownerror internalerror servererror`,
-	jobFailed: "failed failure denied rejected forbidden notfound ratelimited throttled",
 })
-
-// alarms are words that a short text has to hold before its wording is worth reading.
-var alarms = index(map[bool]string{true: `invalid incorrect wrong missing required unauthorized denied failed error
-	exceeded exhausted reached insufficient expired many limit limited throttled over not`})
-
-// errorWords make an error of a status that starts or ends with one, such as INVALID_KEY.
-var errorWords = index(map[bool]string{true: "error err exception failure invalid missing unauthorized denied exceeded reached insufficient"})
 
 func index[T comparable](lists map[T]string) map[string]T {
 	byWord := map[string]T{}
-	for meaning, list := range lists {
+	for kind, list := range lists {
 		for word := range strings.FieldsSeq(list) {
-			byWord[word] = meaning
+			byWord[word] = kind
 		}
 	}
 	return byWord
@@ -164,14 +160,9 @@ func lastWord(name []byte) []byte {
 	return nil
 }
 
-func outcomeOf(text []byte) outcome {
+func meaningOf(word []byte) meaning {
 	var buffer [longestName]byte
-	return outcomes[string(fold(&buffer, text))]
-}
-
-// extendsHTTPError is true for codes such as 40002 and 500100.
-func extendsHTTPError(text []byte) bool {
-	return (len(text) == 5 || len(text) == 6) && httpError(text[:3]) != 0 && text[1] == '0'
+	return meanings[string(fold(&buffer, word))]
 }
 
 // httpError returns the 4xx or 5xx status that text spells, or 0.

@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"toolproxy/internal/tool"
 )
 
 const (
@@ -27,6 +29,7 @@ type Report struct {
 	Status    int  // an HTTP error status that the body gives, or 0
 	OnField   bool // some message is about one named argument
 	Retryable bool // a flag says that trying again may help
+	IsPage    bool // it is an HTML page, of which Reason is all that is worth passing on
 
 	lines   []string // the parts of Reason
 	unnamed []string // sentences under names that mean nothing here
@@ -45,35 +48,36 @@ func Read(body []byte) Report {
 	if bytes.IndexByte(start, 0) >= 0 {
 		return Report{}
 	}
-	document := body[:min(len(body), maxParsed)]
-	if event := onlyEvent(start); event != nil {
-		document = event
-	}
 	var r Report
-	switch root := parseJSON(document); {
+	switch root := parseJSON(body[:min(len(body), maxParsed)]); {
 	case root != nil && isEmpty(root), string(start) == "null":
 		return Report{}
 	case root != nil:
 		r.readDocument(root)
 	case isHTML(start):
+		r.IsPage = true
 		r.readHTML(start)
 	case bytes.HasPrefix(start, []byte("<")):
 		r.readXML(start)
 	case isForm(start):
 		r.addMessage("", unescaped(string(start)))
 	default:
-		r.addMessage("", string(start))
+		r.addMessage("", tool.BothEnds(bytes.TrimSpace(body), maxSize))
 	}
 	if len(r.Messages) == 0 && len(r.unnamed) > 0 {
 		r.Messages, r.OnField = r.unnamed, true // their names may be the caller's fields
 	}
-	if len(r.lines) == 0 && !isHTML(start) {
-		r.lines = []string{string(start)}
+	if len(r.lines) == 0 && !r.IsPage {
+		r.lines = []string{tool.BothEnds(bytes.TrimSpace(body), maxSize)}
 	}
 	if len(body) > maxSize {
-		return Report{lines: r.lines}
+		return Report{lines: r.lines, IsPage: r.IsPage}
 	}
 	return r
+}
+
+func isForm(text []byte) bool {
+	return bytes.IndexByte(text, '=') > 0 && bytes.IndexByte(text, '&') > 0 && !bytes.ContainsAny(text, " \n")
 }
 
 func unescaped(form string) string {

@@ -1,4 +1,5 @@
-package result
+// Package jq compiles the operator's jq expressions, and decodes JSON for them.
+package jq
 
 import (
 	"bytes"
@@ -7,7 +8,18 @@ import (
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/itchyny/gojq"
 )
+
+// Compile compiles an expression that may use the named variables, such as
+// "$arguments". It can read neither files nor the environment.
+func Compile(expression string, variables ...string) (*gojq.Code, error) {
+	query, err := gojq.Parse(expression)
+	if err != nil {
+		return nil, err
+	}
+	return gojq.Compile(query, gojq.WithVariables(variables))
+}
 
 // valuesBetweenChecks is how often decoding looks at its context.
 const valuesBetweenChecks = 4096

@@ -1,4 +1,4 @@
-package result
+package jq
 
 import (
 	"context"
