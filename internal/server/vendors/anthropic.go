@@ -64,19 +64,23 @@ func anthropicCalls(r reply) []Call {
 }
 
 func anthropicMessages(calls []Call, outcomes []tool.Outcome) []*jsontree.Value {
-	accepted := &images{formats: []string{"png", "jpeg", "gif", "webp"}, maxBase64: 5 << 20, maxSide: 8000}
+	// Once a conversation holds more than 20 images, one with a longer side fails every request.
+	accepted := &images{formats: []string{"png", "jpeg", "gif", "webp"}, maxBase64: 5 << 20, maxSide: 2000}
 	results := jsontree.NewArray()
+	var trailing []part
 	for i, call := range calls {
+		parts := partsOf(outcomes[i], accepted)
 		result := with("type", "tool_result").
 			Set("tool_use_id", quote(call.ID)).
 			Set("toolset_name", optional(call.source.text("toolset_name"))).
-			Set("content", textOrBlocks(outcomes[i], accepted, anthropicBlock))
-		if outcomes[i].Status == tool.Error {
-			result.Set("is_error", jsontree.NewBool(true))
+			Set("content", textOrBlocks(parts, anthropicBlock))
+		if outcomes[i].Status == tool.Error { // an error may hold only text
+			result.Set("content", quote(joinText(parts))).Set("is_error", jsontree.NewBool(true))
+			trailing = append(trailing, labelledImages(call, parts)...)
 		}
 		results.Append(result)
 	}
-	return []*jsontree.Value{with("role", "user").Set("content", results)}
+	return []*jsontree.Value{with("role", "user").Set("content", results.Append(convert(trailing, anthropicBlock)...))}
 }
 
 func anthropicBlock(p part) *jsontree.Value {

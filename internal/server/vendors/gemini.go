@@ -3,6 +3,7 @@ package vendors
 import (
 	"bytes"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -73,7 +74,7 @@ func geminiCalls(r reply) []Call {
 			continue
 		}
 		call := Call{ID: function.text("id"), Tool: function.text("name"), Arguments: function.child("args").JSON(), source: function}
-		call.Refusal = geminiRefusal(finish, i == len(parts)-1)
+		call.Refusal, call.model = geminiRefusal(finish, i == len(parts)-1), r.text("modelVersion", "model_version")
 		if function.child("willContinue", "will_continue").Is(jsontree.True) || function.has("partialArgs", "partial_args") {
 			call.Refusal = cutOff
 		}
@@ -105,36 +106,51 @@ func geminiRefusal(finish string, isLast bool) string {
 	return ""
 }
 
+// olderGemini matches the models that refuse an image inside a function response.
+var olderGemini = regexp.MustCompile(`gemini-(live-)?[12]\b`)
+
+// geminiMessages gives an older model its images in a second message, since the
+// first must have exactly one part for each call.
 func geminiMessages(calls []Call, outcomes []tool.Outcome) []*jsontree.Value {
 	accepted := &images{formats: []string{"png", "jpeg", "webp"}, maxBase64: 7_000_000}
-	parts := jsontree.NewArray()
+	answers := jsontree.NewArray()
+	var trailing []part
 	for i, call := range calls {
 		if call.source.Value == nil { // there is no function call to answer
-			parts.Append(with("text", outcomes[i].Message))
+			answers.Append(with("text", outcomes[i].Message))
 			continue
 		}
-		response := jsontree.NewObject().Set("id", optional(call.ID)).Set("name", quote(call.Tool))
-		parts.Append(jsontree.NewObject().Set("functionResponse", addGeminiResult(response, outcomes[i], accepted)))
+		parts := partsOf(outcomes[i], accepted)
+		response := jsontree.NewObject().Set("id", optional(call.ID)).Set("name", quote(call.Tool)).Set("response", geminiResponse(outcomes[i], parts))
+		if olderGemini.MatchString(call.model) {
+			trailing = append(trailing, labelledImages(call, parts)...)
+		} else if pictures := imagesIn(parts); len(pictures) > 0 {
+			response.Set("parts", arrayOf(pictures, geminiPart))
+		}
+		answers.Append(jsontree.NewObject().Set("functionResponse", response))
 	}
-	return []*jsontree.Value{with("role", "user").Set("parts", parts)}
+	messages := []*jsontree.Value{with("role", "user").Set("parts", answers)}
+	if trailing != nil {
+		messages = append(messages, with("role", "user").Set("parts", arrayOf(trailing, geminiPart)))
+	}
+	return messages
 }
 
-func addGeminiResult(response *jsontree.Value, o tool.Outcome, accepted *images) *jsontree.Value {
-	if o.Status == tool.Error {
-		return response.Set("response", with("error", o.Message))
+func geminiResponse(o tool.Outcome, parts []part) *jsontree.Value {
+	switch {
+	case o.Status == tool.Error:
+		return with("error", joinText(parts))
+	case len(parts) == 1 && parts[0].text == string(o.Result) && survivesGemini(o.Result):
+		return jsontree.NewObject().Set("output", &jsontree.Value{Kind: jsontree.Raw, Text: parts[0].text})
 	}
-	parts := partsOf(o, accepted)
-	output := quote(joinText(parts))
-	if len(parts) == 1 && parts[0].text == string(o.Result) && survivesGemini(o.Result) {
-		output = &jsontree.Value{Kind: jsontree.Raw, Text: parts[0].text}
+	return with("output", joinText(parts))
+}
+
+func geminiPart(p part) *jsontree.Value {
+	if p.isText() {
+		return with("text", p.text)
 	}
-	response.Set("response", jsontree.NewObject().Set("output", output))
-	if pictures := slices.DeleteFunc(parts, part.isText); len(pictures) > 0 {
-		response.Set("parts", arrayOf(pictures, func(p part) *jsontree.Value {
-			return jsontree.NewObject().Set("inlineData", with("mimeType", p.mimeType).Set("data", quote(p.data)))
-		}))
-	}
-	return response
+	return jsontree.NewObject().Set("inlineData", with("mimeType", p.mimeType).Set("data", quote(p.data)))
 }
 
 // survivesGemini reports whether v can go as JSON and not as text. The API holds

@@ -34,7 +34,7 @@ func MCPSchema(normal jsontext.Value) jsontext.Value {
 // blocks pass as they are, and any remarks follow in a block of their own.
 func MCPContent(o tool.Outcome) []jsontext.Value {
 	if o.Status != tool.OK {
-		return []jsontext.Value{mcpBlock(part{text: o.Message})}
+		return convert(allParts(o), mcpBlock)
 	}
 	var blocks []jsontext.Value
 	_ = json.Unmarshal(o.Content, &blocks, tool.ResultOptions) // there are none if it is empty

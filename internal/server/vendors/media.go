@@ -7,28 +7,35 @@ import (
 	"fmt"
 	"image"
 	_ "image/gif" // for image.DecodeConfig
-	_ "image/jpeg"
-	_ "image/png"
+	"image/jpeg"
+	"image/png"
 	"slices"
 	"strings"
+	"sync"
 
+	"golang.org/x/image/draw"
 	_ "golang.org/x/image/webp"
 
 	"toolproxy/internal/jsontree"
 )
 
-// The images in the answer to one reply stay within these. Past 20 images Anthropic
-// takes only small ones, and no vendor takes a request much over 20 MB.
+// The images in the answer to one reply stay within these, as no vendor takes a request much over 20 MB.
 const (
 	maxImages      = 20
 	maxImagesBytes = 18_000_000
+)
+
+// A larger image is not scaled down. It would take too much memory, or end up unreadable.
+const (
+	maxScaledSide   = 8000
+	maxScaledPixels = 20_000_000
 )
 
 // images admits those that a vendor takes in tool results. The zero value takes none.
 type images struct {
 	formats   []string // as package image names them
 	maxBase64 int
-	maxSide   int  // in pixels
+	maxSide   int  // in pixels; a larger image is scaled down
 	stillOnly bool // no animated GIF
 
 	count, bytes int // of those admitted
@@ -61,25 +68,59 @@ func base64Field(o object) string {
 
 // admit returns p as the vendor takes it, or else a line that stands for it.
 // One image that a vendor refuses would fail every later turn of the conversation.
-func (accepted *images) admit(p part) part {
-	if len(p.data) > accepted.maxBase64 || accepted.count == maxImages || accepted.bytes+len(p.data) > maxImagesBytes {
-		return leftOut(p, "")
+func (accepted *images) admit(p part) []part {
+	if p.isText() {
+		return []part{p}
 	}
 	data, err := base64.StdEncoding.DecodeString(p.data)
-	if err != nil {
-		return leftOut(p, "")
+	if err != nil || accepted.count == maxImages {
+		return []part{leftOut(p, "")}
 	}
 	// The bytes decide the type, since Anthropic checks the label against them.
 	header, format, err := image.DecodeConfig(bytes.NewReader(data))
-	switch {
-	case err != nil || !slices.Contains(accepted.formats, format) || min(header.Width, header.Height) == 0 || !isWhole(format, data),
-		accepted.stillOnly && format == "gif" && bytes.Contains(data, []byte("NETSCAPE2.0")):
-		return leftOut(p, "")
-	case accepted.maxSide > 0 && max(header.Width, header.Height) > accepted.maxSide:
-		return leftOut(p, fmt.Sprintf(": it is %d by %d pixels, and a side may have %d", header.Width, header.Height, accepted.maxSide))
+	if err != nil || !slices.Contains(accepted.formats, format) || min(header.Width, header.Height) == 0 || !isWhole(format, data) ||
+		accepted.stillOnly && format == "gif" && bytes.Contains(data, []byte("NETSCAPE2.0")) {
+		return []part{leftOut(p, "")}
 	}
-	accepted.count, accepted.bytes = accepted.count+1, accepted.bytes+len(p.data)
-	return part{mimeType: "image/" + format, data: base64.StdEncoding.EncodeToString(data)}
+	var remark string
+	if side := max(header.Width, header.Height); accepted.maxSide > 0 && side > accepted.maxSide {
+		size := image.Pt(max(1, header.Width*accepted.maxSide/side), max(1, header.Height*accepted.maxSide/side))
+		if side > maxScaledSide || header.Width*header.Height > maxScaledPixels {
+			return []part{leftOut(p, fmt.Sprintf(": it is %d by %d pixels, and a side may have %d", header.Width, header.Height, accepted.maxSide))}
+		}
+		if data, format, err = scale(data, size); err != nil {
+			return []part{leftOut(p, "")}
+		}
+		remark = fmt.Sprintf("[The image was scaled down from %d by %d pixels to %d by %d.]", header.Width, header.Height, size.X, size.Y)
+	}
+	encoded := base64.StdEncoding.EncodeToString(data)
+	if len(encoded) > accepted.maxBase64 || accepted.bytes+len(encoded) > maxImagesBytes {
+		return []part{leftOut(p, "")}
+	}
+	accepted.count, accepted.bytes = accepted.count+1, accepted.bytes+len(encoded)
+	return withText([]part{{mimeType: "image/" + format, data: encoded}}, remark)
+}
+
+// scaling lets one image be scaled at a time, as each takes up to 100 MB.
+var scaling sync.Mutex
+
+// scale returns an image at another size: a JPEG as a JPEG, and any other as a PNG.
+func scale(data []byte, size image.Point) (scaled []byte, format string, err error) {
+	scaling.Lock()
+	defer scaling.Unlock()
+	picture, format, err := image.Decode(bytes.NewReader(data))
+	if err != nil {
+		return nil, "", err
+	}
+	smaller := image.NewRGBA(image.Rectangle{Max: size})
+	draw.ApproxBiLinear.Scale(smaller, smaller.Rect, picture, picture.Bounds(), draw.Src, nil)
+	var out bytes.Buffer
+	if format == "jpeg" {
+		err = jpeg.Encode(&out, smaller, nil)
+	} else {
+		format, err = "png", png.Encode(&out, smaller)
+	}
+	return out.Bytes(), format, err
 }
 
 // isWhole reports whether an image has its end. Decoding it would prove more,

@@ -57,12 +57,12 @@ func chatCalls(r reply) []Call {
 	}
 	calls := convert(items, chatCall)
 	// Even arguments that parse may be short: some servers close cut-off JSON themselves.
-	if last := len(calls) - 1; last >= 0 {
-		switch choice.text("finish_reason") {
-		case "length":
-			calls[last].Refusal = cutOff
-		case "content_filter":
-			calls[last].Refusal = withdrawn
+	for i := range calls {
+		switch finish := choice.text("finish_reason"); {
+		case finish == "content_filter":
+			calls[i].Refusal = withdrawn
+		case finish == "length" && i == len(calls)-1:
+			calls[i].Refusal = cutOff
 		}
 	}
 	return calls

@@ -58,6 +58,8 @@ func responsesCalls(r reply) []Call {
 			call.Refusal = notOurKind
 		case namespace != "" && namespace != "functions" && namespace != call.Tool:
 			call.Tool, call.Refusal = namespace+"."+call.Tool, otherNamespace
+		case r.child("incomplete_details").text("reason") == "content_filter":
+			call.Refusal = withdrawn
 		case status != "" && status != "completed":
 			call.Refusal = cutOff
 		}
@@ -73,7 +75,7 @@ func responsesMessages(calls []Call, outcomes []tool.Outcome) []*jsontree.Value 
 		messages[i] = with("type", call.source.text("type")+"_output").
 			Set("call_id", quote(call.ID)).
 			Set("caller", parse(call.source.child("caller").JSON()).Value). // a program that made the call resumes by it
-			Set("output", textOrBlocks(outcomes[i], accepted, responsesBlock))
+			Set("output", textOrBlocks(partsOf(outcomes[i], accepted), responsesBlock))
 	}
 	return messages
 }

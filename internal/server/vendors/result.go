@@ -21,8 +21,8 @@ type part struct {
 
 func (p part) isText() bool { return p.data == "" }
 
-// Text returns what a model reads: a failure's message, or the result followed
-// by its remarks. Images and audio are named, never spelled out in base64.
+// Text returns what a model reads: a failure's message and what its body adds, or
+// the result and its remarks. Images and audio are named, never spelled out in base64.
 func Text(o tool.Outcome) string { return joinText(partsOf(o, &images{})) }
 
 // remarks returns what a model should read after a result: the headers that the
@@ -40,20 +40,28 @@ func remarks(o tool.Outcome) string {
 
 // partsOf returns an outcome as text and as images that the vendor accepts.
 func partsOf(o tool.Outcome, accepted *images) []part {
-	if o.Status != tool.OK {
-		return []part{{text: o.Message}}
-	}
-	parts := orNoContent(resultParts(o))
-	for i, p := range parts {
-		if !p.isText() {
-			parts[i] = accepted.admit(p)
-		}
-	}
-	if remarks := remarks(o); remarks != "" {
-		parts = append(parts, part{text: remarks})
+	var parts []part
+	for _, p := range allParts(o) {
+		parts = append(parts, accepted.admit(p)...)
 	}
 	return parts
 }
+
+func allParts(o tool.Outcome) []part {
+	if o.Status != tool.OK {
+		return append(withText([]part{{text: o.Message}}, o.BeyondMessage()), imagesIn(blockParts(o.Content))...)
+	}
+	return withText(orNoContent(resultParts(o)), remarks(o))
+}
+
+func withText(parts []part, text string) []part {
+	if text == "" {
+		return parts
+	}
+	return append(parts, part{text: text})
+}
+
+func imagesIn(parts []part) []part { return slices.DeleteFunc(slices.Clone(parts), part.isText) }
 
 // orNoContent drops blank text, which vendors refuse and models misread.
 func orNoContent(parts []part) []part {
@@ -120,6 +128,15 @@ func valueParts(v jsontext.Value) []part {
 	}
 }
 
+// labelledImages returns a result's images for a place outside the result.
+func labelledImages(call Call, parts []part) []part {
+	pictures := imagesIn(parts)
+	if len(pictures) == 0 {
+		return nil
+	}
+	return slices.Insert(pictures, 0, part{text: "Attached to the result of " + strings.TrimSpace(call.Tool+" "+call.ID) + ":"})
+}
+
 func joinText(parts []part) string {
 	return strings.Join(convert(parts, func(p part) string {
 		if p.isText() {
@@ -130,9 +147,8 @@ func joinText(parts []part) string {
 }
 
 // textOrBlocks returns a result as one string, or as blocks if it has an image.
-func textOrBlocks(o tool.Outcome, accepted *images, block func(part) *jsontree.Value) *jsontree.Value {
-	parts := partsOf(o, accepted)
-	if slices.ContainsFunc(parts, func(p part) bool { return !p.isText() }) {
+func textOrBlocks(parts []part, block func(part) *jsontree.Value) *jsontree.Value {
+	if len(imagesIn(parts)) > 0 {
 		return arrayOf(parts, block)
 	}
 	return quote(joinText(parts))

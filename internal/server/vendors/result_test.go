@@ -6,12 +6,13 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"toolproxy/internal/result"
 	"toolproxy/internal/tool"
 )
 
 const (
-	png        = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
-	imageBlock = `{"type":"image","mimeType":"image/png","data":"` + png + `"}`
+	onePixel   = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+	imageBlock = `{"type":"image","mimeType":"image/png","data":"` + onePixel + `"}`
 	notShown   = "[The tool returned image/png (70 bytes), which cannot be shown here.]"
 )
 
@@ -64,13 +65,32 @@ func TestImagesBecomeTheVendorsBlocks(t *testing.T) {
 	mislabelled := strings.Replace(imageBlock, "image/png", "image/jpg", 1)
 	o := fromMCP(`[{"type":"text","text":""},{"type":"text","text":"a"},`+mislabelled+`]`, "")
 	wantJSON(t, resultIn(t, "anthropic", o).first("content").Get("content").JSON(),
-		`[{"type":"text","text":"a"},{"type":"image","source":{"type":"base64","media_type":"image/png","data":"`+png+`"}}]`)
+		`[{"type":"text","text":"a"},{"type":"image","source":{"type":"base64","media_type":"image/png","data":"`+onePixel+`"}}]`)
 	wantJSON(t, resultIn(t, "openai-responses", o).Get("output").JSON(),
-		`[{"type":"input_text","text":"a"},{"type":"input_image","image_url":"data:image/png;base64,`+png+`"}]`)
+		`[{"type":"input_text","text":"a"},{"type":"input_image","image_url":"data:image/png;base64,`+onePixel+`"}]`)
 	wantJSON(t, resultIn(t, "gemini", o).first("parts").Get("functionResponse").JSON(),
-		`{"id":"a","name":"t","response":{"output":"a\n\n[image/png, attached]"},"parts":[{"inlineData":{"mimeType":"image/png","data":"`+png+`"}}]}`)
-	if got := resultIn(t, "openai", o).text("content"); strings.Contains(got, png) || !strings.Contains(got, "cannot be shown") {
+		`{"id":"a","name":"t","response":{"output":"a\n\n[image/png, attached]"},"parts":[{"inlineData":{"mimeType":"image/png","data":"`+onePixel+`"}}]}`)
+	if got := resultIn(t, "openai", o).text("content"); strings.Contains(got, onePixel) || !strings.Contains(got, "cannot be shown") {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestEveryFormatShowsWhatAFailureHoldsBeyondItsMessage(t *testing.T) {
+	f := &tool.Failure{
+		Type: tool.InvalidRequest, Detail: "No luck", Structured: `{"next":"ask_alice"}`,
+		Content: `[{"type":"text","text":"No luck"},{"type":"resource","resource":{"uri":"u","text":"see_line_7"}},` + imageBlock + `]`,
+	}
+	result.CutFailure(f, 1000)
+	o := tool.Failed(f)
+	o.Explain()
+	for format, images := range map[string]int{"openai": 0, "openai-responses": 1, "anthropic": 1, "gemini": 1} {
+		got := string(resultIn(t, format, o).JSON())
+		if !strings.Contains(got, "ask_alice") || !strings.Contains(got, "see_line_7") || strings.Count(got, onePixel) != images {
+			t.Errorf("%s: got %s", format, got)
+		}
+	}
+	if content := resultIn(t, "anthropic", o).first("content").text("content"); content == "" {
+		t.Error("Anthropic takes only text in an error")
 	}
 }
 

@@ -38,6 +38,7 @@ type Call struct {
 
 	original int    // the index of the call that a Repeat copies
 	source   object // the call as it came, for what its result must echo
+	model    string // that wrote the call, if it matters and the reply says
 }
 
 const (

@@ -166,6 +166,8 @@ func TestOnlyTheCallAtFaultIsRefused(t *testing.T) {
 		want          []string
 	}{
 		{"openai", `{"finish_reason":"length","message":{"tool_calls":[` + chatItem + `,` + other(chatItem) + `]}}`, []string{"", cutOff}},
+		{"openai", `{"finish_reason":"content_filter","message":{"tool_calls":[` + chatItem + `,` + other(chatItem) + `]}}`, []string{withdrawn, withdrawn}},
+		{"openai-responses", `{"status":"incomplete","incomplete_details":{"reason":"content_filter"},"output":[` + outputItem + `]}`, []string{withdrawn}},
 		{"openai", `{"tool_calls":[7,{"id":"x","function":{"name":3}},` + chatItem + `]}`, []string{nameless, nameless, ""}},
 		{"openai", `[{"id":"x","type":"custom","custom":{"name":"t","input":"ls"}},` + chatItem + `]`, []string{notOurKind, ""}},
 		{"openai-responses", `[` + outputItem + `,{"type":"function_call","name":"t","arguments":"","status":"incomplete"}]`, []string{"", cutOff}},
