@@ -31,6 +31,8 @@ type Tool struct {
 	DefaultArguments, FixedArguments jsontext.Value // objects, or nil
 	Select                           *result.Selector
 	ResultHeaders                    []string
+	// PromisesJSON says that, by the tool's document, a good reply is never an HTML page.
+	PromisesJSON bool
 	// Unlisted keeps the tool out of the lists that models see. A search finds it.
 	Unlisted bool
 	config.Policy

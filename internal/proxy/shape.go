@@ -1,10 +1,14 @@
 package proxy
 
 import (
+	"bytes"
 	"context"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"toolproxy/internal/catalog"
 	"toolproxy/internal/classify"
@@ -25,7 +29,7 @@ func shape(ctx context.Context, t *catalog.Tool, r tool.Result) (cache.Entry, *t
 				Cause: "the tool's select could not be applied to the reply", Detail: classify.Detail(err.Error()),
 			}
 		}
-		r = tool.Result{Value: selected, Headers: r.Headers, Meta: r.Meta, Notice: r.Notice}
+		r = tool.Result{Value: selected, Headers: r.Headers, Meta: r.Meta, Notice: sentences(errorsBesideData(r.Value), r.Notice)}
 	}
 	isLarge := t.MaxResultBytes > 0 && max(len(r.Value), len(r.Content)) > t.MaxResultBytes
 	if t.KeepResults > 0 && (isLarge || r.Binary != nil) {
@@ -36,6 +40,24 @@ func shape(ctx context.Context, t *catalog.Tool, r tool.Result) (cache.Entry, *t
 	return cut(t, r), nil
 }
 
+// errorsBesideData keeps a select from hiding that a reply, such as GraphQL's, is incomplete.
+func errorsBesideData(value jsontext.Value) string {
+	if value.Kind() != '{' || !bytes.Contains(value, []byte(`"errors"`)) {
+		return ""
+	}
+	var reply struct {
+		Errors []jsontext.Value `json:"errors"`
+	}
+	if json.Unmarshal(value, &reply, tool.ResultOptions) != nil || len(reply.Errors) == 0 {
+		return ""
+	}
+	list, _ := json.Marshal(reply.Errors, tool.ResultOptions) // it was just read
+	return "The result may be incomplete, since the reply also holds errors: " + classify.Detail(string(list)) + "."
+}
+
+// shapeFailure fits what a failure holds of its reply into the tool's max_result_bytes.
+func shapeFailure(t *catalog.Tool, f *tool.Failure) { result.CutFailure(f, t.MaxResultBytes) }
+
 // cut shortens a result whose rest nobody can come back for.
 func cut(t *catalog.Tool, r tool.Result) cache.Entry {
 	r.MediaType, r.Binary, r.Uncut = "", nil, false
@@ -43,7 +65,7 @@ func cut(t *catalog.Tool, r tool.Result) cache.Entry {
 	if notice == "" {
 		return cache.Entry{Result: r}
 	}
-	if r.Notice != "" {
+	if strings.Contains(r.Notice, tool.MoreResults) {
 		notice += " What was cut is on no later page."
 	}
 	return cache.Entry{Result: r, CutNotice: notice + " " + adviceOnCut(t)}

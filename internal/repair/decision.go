@@ -31,14 +31,8 @@ func (d Decision) Apply(o *tool.Outcome) {
 	if d.state != "" {
 		d.applyState(o)
 	}
-	o.Explain()
-	if d.advice == "" {
-		return
-	}
 	o.Notice = strings.TrimSpace(o.Notice + " " + d.advice)
-	if o.Status == tool.Error {
-		o.Message += " " + d.advice
-	}
+	o.Explain()
 }
 
 func (d Decision) applyState(o *tool.Outcome) {

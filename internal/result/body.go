@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -26,49 +27,55 @@ type Body struct {
 	IsText bool
 	// MediaType is the content type in lower case, without its parameters.
 	MediaType string
+
+	validJSON []byte // what Bytes was when it was found to be JSON
 }
 
-// DecodeBody decodes text by its byte order mark, its content type or an HTML
-// page's own declaration. Other text is taken as UTF-8. The Body may share
-// memory with raw.
+// DecodeBody decodes text by its byte order mark, its content type, or a page's or
+// an XML document's own declaration. The Body may share memory with raw.
 func DecodeBody(raw []byte, contentType string) Body {
 	mediaType, _, _ := strings.Cut(strings.ToLower(contentType), ";")
 	mediaType = strings.TrimSpace(mediaType)
+	// Valid JSON is UTF-8, whatever its label says. Most replies need no other scan than this.
+	if isMeantAsJSON(raw, mediaType) && jsontext.Value(raw).IsValid() {
+		return Body{Bytes: raw, IsText: true, MediaType: mediaType, validJSON: raw}
+	}
 	// Only bytes that are not plainly text are sniffed: "BMW" would pass for a bitmap.
 	if (mediaType == "" || mediaType == "application/octet-stream") && isBinary(raw, "") {
 		mediaType, _, _ = strings.Cut(http.DetectContentType(raw), ";")
 	}
-
 	if text := bytes.TrimPrefix(toUTF8(raw, contentType, mediaType), []byte("\uFEFF")); !isBinary(text, mediaType) {
 		return Body{Bytes: text, IsText: true, MediaType: mediaType}
 	}
 	return Body{Bytes: raw, MediaType: mediaType}
 }
 
+var xmlDeclaration = regexp.MustCompile(`^<\?xml[^>]{1,80}encoding=["']([\w-]+)`)
+
 func toUTF8(raw []byte, contentType, mediaType string) []byte {
-	isUTF8 := utf8.Valid(raw)
-	if isUTF8 && !strings.Contains(contentType, ";") {
-		return raw
+	if match := xmlDeclaration.FindSubmatch(raw); match != nil && !utf8.Valid(raw) && !strings.Contains(strings.ToLower(contentType), "charset") {
+		contentType = "text/xml; charset=" + string(match[1])
 	}
-	encoding, name, declared := charset.DetermineEncoding(raw, contentType)
-	switch {
-	case !declared && (isUTF8 || mediaType != "text/html"):
-		return raw // the encoding is only a guess
-	case isUTF8 && (name == "utf-8" || jsontext.Value(raw).IsValid()):
-		return raw // labels are often wrong, and JSON is UTF-8
+	encoding, _, declared := charset.DetermineEncoding(raw, contentType)
+	// The library's guess goes by the first kilobyte, and is only meant for text.
+	if !declared && (utf8.Valid(raw) || !isText(mediaType) || isMeantAsJSON(raw, mediaType)) {
+		return raw
 	}
 	text, _ := encoding.NewDecoder().Bytes(raw) // it replaces what it cannot decode
 	return text
 }
 
+func isText(mediaType string) bool {
+	return strings.HasPrefix(mediaType, "text/") || strings.Contains(mediaType, "json") || strings.HasSuffix(mediaType, "xml")
+}
+
 // isBinary trusts a label that says text, and otherwise looks.
 func isBinary(text []byte, mediaType string) bool {
 	switch {
-	case len(text) == 0, strings.HasPrefix(mediaType, "text/"), strings.Contains(mediaType, "json"), strings.HasSuffix(mediaType, "xml"):
+	case len(text) == 0, isText(mediaType):
 		return false
 	case isMedia(mediaType), mediaType == "application/pdf":
-		// An API may send its JSON error under the label of the file that was asked for.
-		return !isMeantAsJSON(text, mediaType) || !jsontext.Value(text).IsValid()
+		return true
 	default:
 		return bytes.IndexByte(text, 0) >= 0 || !utf8.Valid(text)
 	}
@@ -111,7 +118,7 @@ func (b Body) Value() jsontext.Value {
 		return quote(b.Bytes)
 	case len(trimmed) == 0:
 		return jsontext.Value("null")
-	case trimmed.IsValid():
+	case bytes.Equal(b.Bytes, b.validJSON), trimmed.IsValid():
 		return trimmed
 	default:
 		if strict, ok := makeStrict(trimmed); ok {

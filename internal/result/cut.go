@@ -7,10 +7,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
-)
 
-// cutMark ends a shortened string, so that nobody takes it for the whole.
-const cutMark = "…[cut]"
+	"toolproxy/internal/tool"
+)
 
 // Cut returns v in at most limit bytes, not counting the data of images and
 // audio, and one sentence for the model on what is missing. The notice is empty
@@ -53,10 +52,10 @@ func (c *cutter) write(p part, room int) (used int) {
 	case c.isContainer(p):
 		return c.writeContainer(p, room)
 	default:
-		kept := stringPrefix(c.text[p.start:p.end], room-len(cutMark+`"`))
-		c.out = append(append(c.out, kept...), cutMark+`"`...)
+		kept := stringPrefix(c.text[p.start:p.end], room-len(tool.CutMark+`"`))
+		c.out = append(append(c.out, kept...), tool.CutMark+`"`...)
 		c.losses.shortened(p.full-len(kept), c.where)
-		return len(kept) + len(cutMark+`"`)
+		return len(kept) + len(tool.CutMark+`"`)
 	}
 }
 

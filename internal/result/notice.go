@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"toolproxy/internal/tool"
 )
 
 const maxNamedDrops = 3
@@ -54,9 +56,9 @@ func (l *losses) notice(size, limit int) string {
 	}
 	switch {
 	case l.strings > 1:
-		parts = append(parts, fmt.Sprintf("%d long strings such as %s end early at %s", l.strings, l.longestAt, cutMark))
+		parts = append(parts, fmt.Sprintf("%d long strings such as %s end early at %s", l.strings, l.longestAt, tool.CutMark))
 	case l.strings == 1:
-		parts = append(parts, "the text"+in(l.longestAt)+" ends early at "+cutMark)
+		parts = append(parts, "the text"+in(l.longestAt)+" ends early at "+tool.CutMark)
 	case len(parts) == 0:
 		parts = append(parts, "none of it could be kept")
 	}

@@ -18,8 +18,11 @@ const (
 	GoByTheError = "Decide from the error what to do next."
 )
 
+// MoreResults begins the notice of a reply that has a next page.
+const MoreResults = "There are more results"
+
 // Explain writes a failure's Message: what failed, the upstream's reason as a
-// quotation, one order, and the repair note.
+// quotation, one order, the repair note and the notice.
 func (o *Outcome) Explain() {
 	if o.Status != Error {
 		return
@@ -28,6 +31,9 @@ func (o *Outcome) Explain() {
 	// The note invites another try, which would contradict these two orders.
 	if o.Repair != nil && o.Repair.Note != "" && o.Action != Stop && o.Action != Verify {
 		o.Message += " [" + o.Repair.Note + "]"
+	}
+	if o.Notice != "" {
+		o.Message += " " + o.Notice
 	}
 }
 

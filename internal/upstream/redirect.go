@@ -12,7 +12,7 @@ const maxRedirects = 5
 // zero value stays within the first request's origin, since the request carries
 // credentials. A redirect that is not followed is returned as the reply.
 type Redirects struct {
-	// KeepMethod refuses a redirect that would turn the request into a GET.
+	// KeepMethod follows only a 307 or a 308, which ask for the same request at another address.
 	KeepMethod bool
 	// AnyOrigin is for a request with no credentials.
 	AnyOrigin bool
@@ -26,7 +26,8 @@ func (p Redirects) Do(transport http.RoundTripper, r *http.Request) (*http.Respo
 
 func (p Redirects) check(next *http.Request, via []*http.Request) error {
 	first := via[0]
-	if len(via) > maxRedirects || p.KeepMethod && next.Method != first.Method || !p.AnyOrigin && !route.SameOrigin(next.URL, first.URL) {
+	repeats := next.Response.StatusCode == http.StatusTemporaryRedirect || next.Response.StatusCode == http.StatusPermanentRedirect
+	if len(via) > maxRedirects || p.KeepMethod && !repeats || !p.AnyOrigin && !route.SameOrigin(next.URL, first.URL) {
 		return http.ErrUseLastResponse
 	}
 	next.URL.User = nil

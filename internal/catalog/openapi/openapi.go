@@ -29,6 +29,8 @@ type Operation struct {
 	Effect      tool.Effect
 	Route       *route.Route
 	Warnings    []string // worth showing only if the tool is used
+	// PromisesJSON says that a good reply is never an HTML page.
+	PromisesJSON bool
 }
 
 // Skipped is an operation that cannot be a tool.
@@ -185,7 +187,7 @@ func (im *importer) operation(e endpoint) (Operation, error) {
 		if err != nil {
 			return Operation{}, err
 		}
-		return Operation{e.name, e.description(), schema, e.effect(), r, e.warnings(d)}, nil
+		return Operation{e.name, e.description(), schema, e.effect(), r, e.warnings(d), e.promisesJSON(im.files.root)}, nil
 	}
 	return Operation{}, errTooLarge
 }

@@ -148,20 +148,23 @@ func (r *httpRequest) Send(ctx context.Context, trace tool.Trace) (tool.Result, 
 	return tool.Result{}, classify.Network(err, sent)
 }
 
-// exchange reports whether any of the request may have left. Only a read
-// follows redirects.
+// exchange reports whether any of the request may have left.
 func (r *httpRequest) exchange(request *http.Request) (reply *http.Response, sent bool, err error) {
-	if r.tool.Effect != tool.Read {
-		return r.api.Send(request, r.tool.Effect == tool.Write)
+	isWrite := r.tool.Effect == tool.Write
+	first, sent, err := r.api.Send(request, isWrite)
+	if err != nil || first.StatusCode/100 != 3 {
+		return first, sent, err
 	}
-	reply, err = upstream.Redirects{}.Do(upstream.RoundTripFunc(func(hop *http.Request) (reply *http.Response, err error) {
-		if hop.Response != nil {
-			hop.URL.RawQuery = upstream.WithQuery(hop.URL.RawQuery, r.api.reserved.Query)
+	// Only a redirect pays for an http.Client, which copies every request.
+	reply, err = upstream.Redirects{KeepMethod: r.tool.Effect != tool.Read}.Do(upstream.RoundTripFunc(func(hop *http.Request) (*http.Response, error) {
+		if hop.Response == nil {
+			return first, nil
 		}
-		reply, sent, err = r.api.Send(hop, false)
-		return reply, err
+		hop.URL.RawQuery = upstream.WithQuery(hop.URL.RawQuery, r.api.reserved.Query)
+		next, _, err := r.api.Send(hop, isWrite)
+		return next, err
 	}), request)
-	return reply, sent, err
+	return reply, true, err
 }
 
 func (r *httpRequest) build(ctx context.Context, trace tool.Trace) *http.Request {

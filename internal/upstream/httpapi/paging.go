@@ -42,7 +42,7 @@ func (r *httpRequest) pagingNotice(reply *http.Response) string {
 	if next == nil {
 		return ""
 	}
-	const more = "There are more results"
+	const more = tool.MoreResults
 	if r.tool.Effect != tool.Read {
 		return more + " than these." // no advice that would repeat a write
 	}

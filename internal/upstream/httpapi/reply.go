@@ -21,9 +21,6 @@ import (
 	"toolproxy/internal/upstream"
 )
 
-// maxErrorBody is how much of a failure's body is read. Its reason comes early.
-const maxErrorBody = 1 << 20
-
 // bodyRefusals are the statuses with which a server asks for a body.
 var bodyRefusals = []int{http.StatusBadRequest, http.StatusLengthRequired, http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity}
 
@@ -32,7 +29,8 @@ func (r *httpRequest) read(ctx context.Context, reply *http.Response) (tool.Resu
 	defer reply.Body.Close()
 	succeeded := reply.StatusCode/100 == 2
 	if reply.StatusCode == http.StatusSeeOther && r.tool.Effect != tool.Read {
-		return r.seeOther(reply), nil
+		// The write is done, and the location says where to look.
+		return tool.Result{Value: locationValue(r.location(reply)), Headers: r.resultHeaders(reply.Header)}, nil
 	}
 	raw, err := r.readBody(ctx, reply, succeeded)
 	if err != nil && succeeded {
@@ -45,7 +43,8 @@ func (r *httpRequest) read(ctx context.Context, reply *http.Response) (tool.Resu
 	body.Bytes = redactor.JSON(body.Bytes)
 	response := classify.Response{Status: reply.StatusCode, Header: reply.Header, Body: body.Bytes, Arguments: r.arguments}
 	if failure := classify.Reply(response, r.tool.Errors, time.Now()); failure != nil {
-		failure.Detail = redactor.String(failure.Detail) // it may come from a header, or from unescaped markup
+		// These may come from a header, or from unescaped markup.
+		failure.Detail, failure.Body = redactor.String(failure.Detail), string(redactor.JSON([]byte(failure.Body)))
 		if r.body == nil && r.tool.Route.OptionalBody && failure.Type == tool.InvalidRequest && slices.Contains(bodyRefusals, failure.Status) {
 			failure.Cause += r.missingBody()
 		}
@@ -55,7 +54,7 @@ func (r *httpRequest) read(ctx context.Context, reply *http.Response) (tool.Resu
 	if reply.ContentLength < 0 && (answer.Value.Kind() == '"' || !body.IsText) && isCutOffJSON(body.Bytes, contentType) {
 		return tool.Result{}, r.unusable(io.ErrUnexpectedEOF, reply.StatusCode)
 	}
-	answer.Headers, answer.Notice = r.resultHeaders(reply.Header), r.pagingNotice(reply)
+	r.remark(&answer, reply, body)
 	return answer, nil
 }
 
@@ -86,8 +85,7 @@ func (r *httpRequest) readBody(ctx context.Context, reply *http.Response, succee
 		return nil, err
 	}
 	limit := r.api.options.MaxReplyBytes()
-	if !succeeded {
-		limit = min(limit, maxErrorBody)
+	if !succeeded { // the start of a failure is better than none of it
 		source, declared = io.LimitReader(source, limit), min(declared, limit)
 	}
 	read := r.api.options.Replies.ReadRaw
@@ -132,25 +130,4 @@ func (r *httpRequest) unusable(err error, status int) *tool.Failure {
 	}
 	failure.Status = status
 	return failure
-}
-
-// seeOther is the result of a write that was answered with a 303: it is done,
-// and the location says where to look.
-func (r *httpRequest) seeOther(reply *http.Response) tool.Result {
-	location := r.api.options.Redactor.String(reply.Header.Get("Location"))
-	value, _ := jsontext.AppendQuote([]byte(`{"location":`), location) // bad UTF-8 is replaced, which will do
-	return tool.Result{Value: append(value, '}'), Headers: r.resultHeaders(reply.Header)}
-}
-
-func (r *httpRequest) resultHeaders(header http.Header) map[string]string {
-	if len(r.tool.ResultHeaders) == 0 {
-		return nil
-	}
-	headers := map[string]string{}
-	for _, name := range r.tool.ResultHeaders {
-		if values := header.Values(name); len(values) > 0 {
-			headers[name] = strings.ToValidUTF8(r.api.options.Redactor.String(strings.Join(values, ", ")), "\uFFFD")
-		}
-	}
-	return headers
 }

@@ -164,3 +164,57 @@ func TestARedirectedReadKeepsItsHeadersAndQuery(t *testing.T) {
 		}
 	}
 }
+
+func TestAWriteFollowsOnlyA307Or308WithinItsOrigin(t *testing.T) {
+	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("another origin was called") }))
+	defer other.Close()
+	signed := other.URL + "/file?signature=" + strings.Repeat("a", 3000)
+	for _, c := range []struct {
+		effect   tool.Effect
+		status   int
+		location string
+		followed bool
+	}{
+		{tool.Write, 307, "/jobs/", true}, {tool.Idempotent, 308, "/jobs/", true},
+		{tool.Write, 301, "/jobs/", false}, {tool.Write, 302, "/jobs/", false},
+		{tool.Write, 307, signed, false}, {tool.Read, 302, signed, false},
+	} {
+		called := toolFor(t, c.effect, route.Spec{Method: "POST", Path: "/jobs", Body: route.JSONBody})
+		result, failure := attempt(t, called, `{"n":1}`, func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/jobs" {
+				http.Redirect(w, r, c.location, c.status)
+			} else if r.Method == "POST" && r.URL.Query().Get("key") == apiKey {
+				io.Copy(w, r.Body)
+			}
+		})
+		if c.followed && string(result.Value) != `{"n":1}` || !c.followed && (failure == nil || failure.Detail != c.location || failure.Delivery != tool.Uncertain) {
+			t.Errorf("%s with %d: got %s, %+v", c.effect, c.status, result.Value, failure)
+		}
+	}
+}
+
+func TestWhatAReplySaysOutsideItsBody(t *testing.T) {
+	const page = "<!DOCTYPE html><title>Sign in</title>"
+	for _, c := range []struct {
+		status                        int
+		location, body, value, notice string
+	}{
+		{201, "/queue/58", "", `{"location":"/queue/58"}`, ""},
+		{201, "/queue/58", `{"n":1}`, `{"n":1}`, `Its location is "/queue/58".`},
+		{201, "/queue/58", `{"url":"/queue/58"}`, `{"url":"/queue/58"}`, ""},
+		{202, "/q?key=" + apiKey, "", "null", `The request was only accepted (HTTP 202), and has not finished yet. Its location is "/q?key=[redacted]".`},
+		{303, "/queue/58", "", `{"location":"/queue/58"}`, ""},
+		{200, "", page, `"` + page + `"`, "The reply is an HTML page"},
+	} {
+		called := toolFor(t, tool.Write, route.Spec{Method: "POST"})
+		called.PromisesJSON = true
+		result, failure := attempt(t, called, `{}`, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Location", c.location)
+			w.WriteHeader(c.status)
+			io.WriteString(w, c.body)
+		})
+		if failure != nil || string(result.Value) != c.value || !strings.HasPrefix(result.Notice, c.notice) || c.notice == "" && result.Notice != "" {
+			t.Errorf("%d %s: got %s, %q, %+v", c.status, c.body, result.Value, result.Notice, failure)
+		}
+	}
+}
