@@ -114,6 +114,35 @@ paths:
                         executed: {type: string}
                         retry_after: {type: number}
         default: {$ref: "#/components/responses/Refused"}
+  /v1/http/{name}/{path}:
+    summary: Pass a request through to an upstream that has `passthrough` on
+    description: >
+      Every method but CONNECT and TRACE is served as GET is here. The query, headers and body are the caller's own.
+      The proxy's key may be wherever the API takes its own.
+    parameters:
+      - $ref: "#/components/parameters/UpstreamName"
+      - {name: path, in: path, required: true, description: "What follows the upstream's url, with any number of slashes.", schema: {type: string}}
+      - $ref: "#/components/parameters/SessionHeader"
+      - $ref: "#/components/parameters/IdempotencyKey"
+    get:
+      operationId: pass_through
+      summary: Send a request to the upstream, with the proxy's protection
+      responses:
+        default:
+          description: The upstream's own reply. If the proxy refused the request or got no reply, the body is a Failure.
+          headers:
+            Toolproxy-Id: {schema: {type: string}}
+            Toolproxy-Attempts: {schema: {type: integer}}
+            Toolproxy-Type: {description: A failure's type., schema: {type: string}}
+            Toolproxy-Action: {description: A failure's action., schema: {type: string}}
+            Toolproxy-Executed: {description: Whether a failed write ran., schema: {type: string, enum: ["no", unknown, "yes"]}}
+            Toolproxy-Message: {description: "A failure's message or a success's notice, percent-encoded.", schema: {type: string}}
+            Toolproxy-Replayed: {description: The reply is that of an earlier request., schema: {type: boolean}}
+            Toolproxy-Source: {schema: {type: string, enum: [cache, stale]}}
+            X-Should-Retry: {description: "`false` when an SDK should not retry. Stripe-Should-Retry says the same.", schema: {type: boolean}}
+          content:
+            "*/*":
+              schema: {type: string, format: binary}
   /v1/repair/check:
     post:
       operationId: check_local_call

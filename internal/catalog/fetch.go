@@ -91,7 +91,7 @@ func (c *Catalog) documentFor(u *config.Upstream) *openapi.Document {
 	}
 	for _, s := range c.sources {
 		old, document := s.upstream, s.state.Load().document
-		if document != nil && old.Name == u.Name && (old.URL.String() == u.URL.String() || old.OpenAPI.URL.String() == u.OpenAPI.URL.String()) {
+		if document != nil && old.OpenAPI.URL != nil && old.Name == u.Name && (old.URL.String() == u.URL.String() || old.OpenAPI.URL.String() == u.OpenAPI.URL.String()) {
 			return document
 		}
 	}

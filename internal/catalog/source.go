@@ -20,6 +20,8 @@ type source struct {
 	// tried ends when Follow has dealt with firstFetch.
 	tried     context.Context
 	markTried context.CancelFunc
+	// passthrough is built on first use.
+	passthrough atomic.Pointer[Passthrough]
 }
 
 // sourceState never changes: a document that joins late swaps in another.
@@ -29,7 +31,7 @@ type sourceState struct {
 	complete bool
 	// late says that the tools came after loading, so no name was kept for them.
 	late     bool
-	document *openapi.Document // one from a URL, kept for a reload while that is down
+	document *openapi.Document // kept for a reload while its URL is down, and for passthrough
 	problem  string
 }
 
@@ -54,6 +56,9 @@ func (l Loader) openSource(ctx context.Context, c *Catalog, u *config.Upstream, 
 		tools, more := l.importDocument(u, imported)
 		found.add(more)
 		state.tools, state.complete, c.Files = tools, true, append(c.Files, imported.Files...)
+		if u.Passthrough {
+			state.document = imported
+		}
 	case document.URL != nil && !u.Faulty:
 		s.firstFetch = startFetch(ctx, u, c.Secrets)
 		s.tried, s.markTried = context.WithCancel(context.Background())

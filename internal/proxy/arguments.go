@@ -13,6 +13,9 @@ import (
 // readArguments parses and mends the arguments. It returns the call's first
 // mistake, which may be the one that it is given.
 func (c *call) readArguments(earlier *tool.Failure) *tool.Failure {
+	if c.HTTP != nil {
+		return earlier // it has none
+	}
 	var schema *arguments.Schema
 	if c.entry != nil {
 		schema = c.entry.Schema
@@ -63,6 +66,7 @@ func (c *call) prepare() (failure *tool.Failure) {
 		IdempotencyKey: c.upstreamKey(),
 		Progress:       c.Progress,
 		Peer:           c.Peer,
+		HTTP:           c.HTTP,
 		KeptResult:     c.keptFile,
 	})
 	if failure != nil {

@@ -13,6 +13,9 @@ import (
 
 // findTool gives the call its tool, which it must release, and its deadline.
 func (p *Proxy) findTool(ctx context.Context, c *call) *tool.Failure {
+	if c.HTTP != nil {
+		return p.findRoute(c)
+	}
 	if !p.Ready() && c.catalog.tools[c.Tool] == nil {
 		// It may be an MCP tool that is about to be listed.
 		ctx, cancel := context.WithTimeout(ctx, cmp.Or(c.Deadline, startGrace))
@@ -24,12 +27,16 @@ func (p *Proxy) findTool(ctx context.Context, c *call) *tool.Failure {
 		return p.noSuchTool(c.Client, c.Tool)
 	}
 	c.telemetry.Label = c.entry.Name
+	c.setDeadline()
+	return nil
+}
+
+func (c *call) setDeadline() {
 	allowed := c.entry.Deadline
 	if c.callerDeadline = c.Deadline > 0 && c.Deadline < allowed; c.callerDeadline {
 		allowed = c.Deadline
 	}
 	c.deadline = c.telemetry.Start.Add(allowed)
-	return nil
 }
 
 func (p *Proxy) noSuchTool(client *tool.Client, name string) *tool.Failure {

@@ -87,7 +87,9 @@ func (s *Server) refuse(w http.ResponseWriter, status int, message string) {
 		failure = tool.Unknown
 	}
 	s.Telemetry.Rejected(strconv.Itoa(status))
-	reply(s, w, status, tool.Outcome{ID: tool.NewID(), Status: tool.Error, Type: failure, Action: failure.Handling().Action, Message: message})
+	outcome := tool.Outcome{ID: tool.NewID(), Status: tool.Error, Type: failure, Action: failure.Handling().Action, Message: message}
+	describe(w.Header(), &outcome) // for an SDK under /v1/http
+	reply(s, w, status, outcome)
 }
 
 func (s *Server) notFound(w http.ResponseWriter, _ *http.Request, _ *tool.Client) {

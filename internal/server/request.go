@@ -21,17 +21,26 @@ import (
 // readBody returns the request's body, whose lease the caller must release. If
 // there is none to be had, it has refused the request.
 func (s *Server) readBody(w http.ResponseWriter, r *http.Request) (body []byte, lease buffer.Lease, ok bool) {
-	limits := &s.Proxy.Config().Limits
+	body, lease, err := s.readWithin(r, r.ContentLength, s.Proxy.Config().Limits.MaxRequestBytes)
+	if err != nil {
+		s.refuseBody(w, err)
+		return nil, lease, false
+	}
+	return textfile.Decode(body), lease, true
+}
+
+func (s *Server) readWithin(r *http.Request, declared, limit int64) ([]byte, buffer.Lease, error) {
 	ctx := r.Context()
-	if buffer.MayWait(r.ContentLength) {
+	if buffer.MayWait(declared) {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, limits.RequestTimeout)
+		ctx, cancel = context.WithTimeout(ctx, s.Proxy.Config().Limits.RequestTimeout)
 		defer cancel()
 	}
-	body, lease, err := s.requests.Read(ctx, r.Body, r.ContentLength, limits.MaxRequestBytes)
-	switch {
-	case err == nil:
-		return textfile.Decode(body), lease, true
+	return s.requests.Read(ctx, r.Body, declared, limit)
+}
+
+func (s *Server) refuseBody(w http.ResponseWriter, err error) {
+	switch limits := &s.Proxy.Config().Limits; {
 	case errors.Is(err, buffer.ErrTooLarge):
 		s.refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("The request is over the limit of %d bytes (limits.max_request_bytes).", limits.MaxRequestBytes))
 	case errors.Is(err, buffer.ErrNoRoom):
@@ -41,7 +50,6 @@ func (s *Server) readBody(w http.ResponseWriter, r *http.Request) (body []byte, 
 	default:
 		s.refuse(w, http.StatusBadRequest, "The request's body broke off.")
 	}
-	return nil, buffer.Lease{}, false
 }
 
 // finishReading takes in the rest of a large request that was refused. Many

@@ -3,6 +3,7 @@ package server
 import (
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/getkin/kin-openapi/openapi3"
@@ -25,7 +26,9 @@ func TestTheAPIDescriptionHasExactlyOurRoutes(t *testing.T) {
 	var described, served []string
 	for path, item := range document.Paths.Map() {
 		for method := range item.Operations() {
-			described = append(described, method+" "+path)
+			if !strings.HasPrefix(path, passthroughPrefix) { // it is served before the router
+				described = append(described, method+" "+path)
+			}
 		}
 	}
 	records := telemetry.New(zap.NewNop(), redact.New(), nil, 1)

@@ -29,7 +29,7 @@ func (s *Server) Serve(socket net.Listener, failed chan<- error) (shutDown func(
 		ReadTimeout:    cfg.Limits.RequestTimeout,
 		IdleTimeout:    idleTimeout,
 		MaxHeaderBytes: maxRequestHeaders,
-		ErrorLog:       zap.NewStdLog(s.Telemetry.Log),
+		ErrorLog:       s.errorLog,
 		ConnState:      limited.track,
 	}
 	server.RegisterOnShutdown(limited.closeSilent)
@@ -40,7 +40,8 @@ func (s *Server) Serve(socket net.Listener, failed chan<- error) (shutDown func(
 		}
 	}()
 	return func() {
-		// Each call has a deadline, and each connection a timeout, so these end.
+		// Each call has a deadline, and each connection a timeout, so these end. A stream has neither.
+		defer time.AfterFunc(cfg.Limits.RequestTimeout, s.endStreams).Stop()
 		_ = server.Shutdown(context.Background())
 	}
 }

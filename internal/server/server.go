@@ -3,11 +3,15 @@
 package server
 
 import (
+	"context"
+	"log"
 	"net/http"
+	"strings"
 	"sync/atomic"
 
 	"github.com/go-chi/chi/v5"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"go.uber.org/zap"
 
 	"toolproxy/api"
 	"toolproxy/internal/buffer"
@@ -39,11 +43,17 @@ type Server struct {
 	requests *buffer.Allowance
 	keys     atomic.Pointer[keyring]
 	draining atomic.Bool
+	// streams ends when the replies that are still being passed through must.
+	streams    context.Context
+	endStreams context.CancelFunc
+	errorLog   *log.Logger
 }
 
 // New returns the Server.
 func New(o Options) *Server {
 	s := &Server{Options: o, routes: chi.NewRouter(), requests: buffer.NewAllowance(o.Proxy.Config().Limits.MaxBufferedBytes / 2)}
+	s.streams, s.endStreams = context.WithCancel(context.Background())
+	s.errorLog = zap.NewStdLog(o.Telemetry.Log)
 	o.Telemetry.Gauge("buffered_request_bytes", "Memory that large requests hold now.", func() float64 { return float64(s.requests.Used()) })
 	if o.MCP != nil {
 		o.MCP.Requests = s.requests
@@ -91,7 +101,11 @@ func New(o Options) *Server {
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.closeIfDraining(w)
-	s.routes.ServeHTTP(w, r)
+	if strings.HasPrefix(r.URL.Path, passthroughPrefix) {
+		s.passThrough(w, r) // chi knows only the common methods
+	} else {
+		s.routes.ServeHTTP(w, r)
+	}
 	finishReading(w, r)
 }
 

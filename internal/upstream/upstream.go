@@ -27,6 +27,8 @@ type Input struct {
 	Progress func(tool.Progress)
 	// Peer is the MCP client that made the call, or nil.
 	Peer *tool.Peer
+	// HTTP is a request to pass through, which takes the place of Arguments.
+	HTTP *tool.HTTPRequest
 	// KeptResult returns the body of the caller's kept result, to send as a file. It may be nil.
 	KeptResult func(id string) (data []byte, mediaType string, err error)
 }

@@ -38,6 +38,8 @@ type Skipped struct {
 	Name      string // what its Name would have been; "" for a whole path
 	Operation string // for people: the name, method and path
 	Reason    string
+	// Method and Path are empty for a whole path.
+	Method, Path string
 }
 
 // Document is what an import found, in the document's order.
@@ -84,7 +86,7 @@ func load(data []byte, reserved route.Reserved, f *files) (_ *Document, err erro
 	im.name(endpoints)
 	for _, e := range endpoints {
 		if operation, err := im.operation(e); err != nil {
-			im.Skipped = append(im.Skipped, Skipped{e.name, fmt.Sprintf("%s (%s %s)", e.name, e.method, e.path), err.Error()})
+			im.Skipped = append(im.Skipped, Skipped{e.name, fmt.Sprintf("%s (%s %s)", e.name, e.method, e.path), err.Error(), e.method, strings.Clone(e.path)})
 		} else {
 			im.Operations = append(im.Operations, operation)
 		}

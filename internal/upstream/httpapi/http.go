@@ -87,6 +87,9 @@ func (h *API) Prepare(t *catalog.Tool, in upstream.Input) (upstream.Request, *to
 	if failure != nil {
 		return nil, failure
 	}
+	if in.HTTP != nil {
+		return h.pass(t, in)
+	}
 	built, err := t.Route.WithKeptResults(in.KeptResult).Build(in.Arguments, h.reserved)
 	if err != nil {
 		return nil, tool.Invalid(err.Error())

@@ -1,0 +1,114 @@
+package proxy
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"mime"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"toolproxy/internal/catalog"
+	"toolproxy/internal/config"
+	"toolproxy/internal/passthrough"
+	"toolproxy/internal/telemetry"
+	"toolproxy/internal/throttle"
+	"toolproxy/internal/tool"
+)
+
+// findRoute is findTool's lookup for a request that is passed through.
+func (p *Proxy) findRoute(c *call) *tool.Failure {
+	c.telemetry.Label = telemetry.PassedRequests
+	for {
+		c.catalog = p.catalog.Load()
+		found, failure := c.catalog.route(c.HTTP, c.Client)
+		if failure != nil {
+			c.Tool = "http:" + c.HTTP.Upstream
+			c.Arguments = c.identity(false)
+			return failure
+		}
+		// If it cannot be held, a reload has just closed it, and there is a newer catalog.
+		if found.upstream.hold() {
+			found.Tool = asPassed(*found.Tool, c.HTTP)
+			c.Tool, c.entry = found.Name, &found
+			c.Arguments = c.identity(found.Cache != config.Cache{})
+			if found.Route != nil {
+				c.telemetry.Label = found.Name
+			}
+			c.setDeadline()
+			return nil
+		}
+	}
+}
+
+func (cat *snapshot) route(r *tool.HTTPRequest, client *tool.Client) (entry, *tool.Failure) {
+	at := slices.IndexFunc(cat.config.Upstreams, func(u *config.Upstream) bool { return u.Name == r.Upstream && u.Passthrough })
+	if at < 0 {
+		return entry{}, tool.Invalid("there is no such upstream with passthrough: on")
+	}
+	notYet := &tool.Failure{Type: tool.Transient, Delivery: tool.Unsent, Cause: "the upstream's OpenAPI document, which says what is allowed, has not come yet"}
+	served := cat.config.Passthrough(at)
+	if served.Routes == nil {
+		return entry{}, notYet
+	}
+	switch name, failure := served.Routes.Find(r, client); {
+	case failure != nil:
+		return entry{}, failure
+	case name == "":
+		return entry{Tool: served.Others[passthrough.EffectOf(r.Method)], upstream: cat.upstreams[at], adaptive: &throttle.Adaptive{}}, nil
+	case cat.tools[name] == nil || cat.tools[name].Upstream != r.Upstream:
+		return entry{}, notYet
+	default:
+		return *cat.tools[name], nil
+	}
+}
+
+// asPassed leaves out of a tool what works on arguments, or would give another reply than the upstream's.
+func asPassed(t catalog.Tool, r *tool.HTTPRequest) *catalog.Tool {
+	t.Schema, t.DefaultArguments, t.FixedArguments = nil, nil, nil
+	t.Select, t.Fallback, t.KeepResults, t.RespondWithin = nil, "", 0, 0
+	if r.Rest != nil {
+		t.Retry.MaxAttempts, t.HedgeAfter, t.Cache = 1, 0, config.Cache{}
+	}
+	return &t
+}
+
+// identity stands for the arguments of a passed request, wherever calls are compared.
+func (c *call) identity(cached bool) []byte {
+	if c.Session == "" && c.IdempotencyKey == "" && !cached {
+		return nil
+	}
+	r := c.HTTP
+	sum := sha256.New()
+	fmt.Fprintf(sum, "%s %q %q %d\n", r.Method, r.Path, r.Query, r.Length)
+	// An SDK changes some headers with each try, so only the cache, where a miss is harmless, goes by them all.
+	names := []string{"Accept", "If-Match", "Range", "Content-Range", "X-Amz-Target"}
+	if cached && c.IdempotencyKey == "" {
+		names = slices.DeleteFunc(slices.Sorted(maps.Keys(r.Header)), func(name string) bool { return name == "Traceparent" })
+		fmt.Fprintln(sum, r.Base)
+	}
+	for _, name := range names {
+		fmt.Fprintf(sum, "%s %q\n", name, r.Header[name])
+	}
+	if r.Rest != nil && c.IdempotencyKey == "" {
+		fmt.Fprintln(sum, c.id) // most of it is unseen, so it is not taken for a repeat
+	}
+	sum.Write(comparableBody(r))
+	return fmt.Appendf(nil, "%x", sum.Sum(nil))
+}
+
+// comparableBody leaves out what differs between two sendings of one body: a
+// form's random boundary, and the order and spacing of JSON.
+func comparableBody(r *tool.HTTPRequest) []byte {
+	if _, parameters, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); parameters["boundary"] != "" {
+		return bytes.ReplaceAll(r.Body, []byte(parameters["boundary"]), nil)
+	}
+	if value := jsontext.Value(r.Body); value.Kind() == '{' {
+		if value = value.Clone(); value.Format(jsontext.ReorderRawObjects(true)) == nil {
+			return value
+		}
+	}
+	return r.Body
+}

@@ -1,0 +1,152 @@
+package httpapi
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"toolproxy/internal/catalog"
+	"toolproxy/internal/classify"
+	"toolproxy/internal/tool"
+	"toolproxy/internal/upstream"
+)
+
+// passedRequest is a caller's own request, with the upstream's address and credentials.
+type passedRequest struct {
+	httpRequest
+	caller *tool.HTTPRequest
+	keyed  bool
+	// These are for a request with a Rest, of which nothing can be read twice.
+	started, broken atomic.Bool
+}
+
+func (h *API) pass(t *catalog.Tool, in upstream.Input) (upstream.Request, *tool.Failure) {
+	r := &passedRequest{caller: in.HTTP, keyed: in.HTTP.Header["Idempotency-Key"] != nil}
+	r.httpRequest = httpRequest{api: h, tool: t, method: in.HTTP.Method, body: in.HTTP.Body, header: h.passedHeader(t, in)}
+	r.url = url.URL{
+		Scheme: h.base.Scheme, Host: h.base.Host, RawPath: h.basePath + in.HTTP.Path,
+		RawQuery: upstream.JoinQueries(h.withoutConfigured(in.HTTP.Query), h.query),
+	}
+	var err error
+	if r.url.Path, err = url.PathUnescape(r.url.RawPath); err != nil {
+		return nil, tool.Invalid("the path is not a valid URL path")
+	}
+	return r, nil
+}
+
+func (h *API) passedHeader(t *catalog.Tool, in upstream.Input) http.Header {
+	own := in.HTTP.Header
+	header := maps.Clone(own)
+	for _, configured := range []http.Header{h.config.Header, t.Header} {
+		for name, values := range configured {
+			// These two describe the caller's own bytes, and what it can read.
+			if own[name] == nil || name != "Content-Type" && name != "Accept" {
+				delete(header, http.CanonicalHeaderKey(strings.ReplaceAll(name, "-", "_"))) // CGI takes it for the same
+				header[name] = values
+			}
+		}
+	}
+	// A value that the caller gave in the API's own header follows its write already.
+	if name := t.IdempotencyHeader; in.IdempotencyKey != "" && (header.Get(name) == "" || strings.EqualFold(name, "Idempotency-Key")) {
+		header.Set(name, in.IdempotencyKey)
+	}
+	header["Accept-Encoding"] = readableEncodings(header["Accept-Encoding"])
+	return header
+}
+
+// readableEncodings leaves out those in which a reply could be neither classified nor masked.
+func readableEncodings(accepted []string) []string {
+	all := strings.Split(strings.Join(accepted, ","), ",")
+	count := len(all)
+	readable := slices.DeleteFunc(all, func(item string) bool {
+		name, _, _ := strings.Cut(item, ";")
+		return !slices.Contains([]string{"gzip", "deflate", "identity"}, strings.ToLower(strings.TrimSpace(name)))
+	})
+	switch len(readable) {
+	case count:
+		return accepted
+	case 0:
+		return []string{"identity"} // with none, net/http would ask for gzip
+	default:
+		return []string{strings.TrimSpace(strings.Join(readable, ","))}
+	}
+}
+
+// withoutConfigured drops the fields of a query that the config supplies, and leaves the rest as written.
+func (h *API) withoutConfigured(query string) string {
+	if h.query == "" {
+		return query
+	}
+	return strings.Join(slices.DeleteFunc(strings.Split(query, "&"), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		name, _ = url.QueryUnescape(name)
+		return name != "" && h.reserved.HasField(name)
+	}), "&")
+}
+
+// Send implements Request. It follows no redirect, as that is for the caller to do.
+func (r *passedRequest) Send(ctx context.Context, trace tool.Trace) (tool.Result, *tool.Failure) {
+	// A stream outlasts its attempt, so the exchange has a context of its own.
+	exchange, end := context.WithCancelCause(context.WithoutCancel(ctx))
+	detach := context.AfterFunc(ctx, func() { end(context.Cause(ctx)) })
+	request := r.build(exchange, trace)
+	if r.caller.Rest != nil {
+		request.GetBody = func() (io.ReadCloser, error) { return r.openUpload(ctx) }
+		var err error
+		if request.Body, err = request.GetBody(); err != nil {
+			return tool.Result{}, &tool.Failure{Type: tool.Unknown, Cause: err.Error()}
+		}
+		request.ContentLength = r.caller.Length
+	}
+	reply, sent, err := r.api.Send(request, r.tool.Effect == tool.Write || r.caller.Rest != nil)
+	switch {
+	case err == nil:
+	case r.broken.Load():
+		return tool.Result{}, &tool.Failure{Type: tool.InvalidRequest, Cause: "the request's body broke off"}
+	case upstream.TokenFailure(err) != nil:
+		return tool.Result{}, upstream.TokenFailure(err)
+	default:
+		return tool.Result{}, classify.Network(err, sent)
+	}
+
+	passed, plain, failure := r.receive(ctx, reply)
+	if passed.IsStream() && detach() {
+		context.AfterFunc(r.caller.Caller, func() { end(nil) })
+	} else {
+		detach()
+		_ = reply.Body.Close()
+		end(nil)
+	}
+	if failure != nil {
+		return tool.Result{}, failure
+	}
+	return r.judge(reply, passed, plain)
+}
+
+var errSentOnce = errors.New("the request was too large to keep, so it cannot be sent again")
+
+// openUpload may be called again until Rest has been touched, as after a connection that was found closed.
+func (r *passedRequest) openUpload(attempt context.Context) (io.ReadCloser, error) {
+	if r.started.Load() {
+		return nil, errSentOnce
+	}
+	rest := readerFunc(func(p []byte) (int, error) {
+		r.started.Store(true)
+		n, err := r.caller.Rest.Read(p)
+		r.broken.Store(err != nil && err != io.EOF) //nolint:errorlint // a wrapped EOF is a cut-off body
+		upstream.RestartTimeout(attempt)
+		return n, err
+	})
+	return io.NopCloser(io.MultiReader(bytes.NewReader(r.body), rest)), nil
+}
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
