@@ -39,7 +39,7 @@ New here? Run: toolproxy demo`,
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
 	})
-	root.AddCommand(serveCommand(), wrapCommand(), demoCommand(), checkCommand(), explainCommand(), healthCommand(), versionCommand())
+	root.AddCommand(serveCommand(), wrapCommand(), loginCommand(), logoutCommand(), demoCommand(), checkCommand(), explainCommand(), healthCommand(), versionCommand())
 	return root
 }
 

@@ -28,7 +28,8 @@ func wrapCommand() *cobra.Command {
 
 Put "toolproxy wrap --" before the command that an MCP client starts. The server
 gets the same environment and folder, and its tools keep their names. For a remote
-server, give its URL. Logs go to standard error.`,
+server, give its URL: if it asks for a sign-in, the browser opens. Logs go to
+standard error.`,
 		Example: `  toolproxy wrap -- npx -y @modelcontextprotocol/server-memory
   toolproxy wrap --listen 127.0.0.1:8080 -- uvx mcp-server-git
   toolproxy wrap --header "Authorization: Bearer $TOKEN" https://mcp.example.com/mcp`,
@@ -45,6 +46,10 @@ server, give its URL. Logs go to standard error.`,
 			if transport = strings.ToLower(transport); transport != "http" && transport != "sse" {
 				return fmt.Errorf("--transport is %q; use http or sse", transport)
 			}
+			if err := completeSignInFlags(&server.SignIn); err != nil {
+				return err
+			}
+			server.SignIn.Browser = true
 			server.Command, server.SSE = args, transport == "sse"
 			return wrap(command.Context(), server, listen, logLevel)
 		},
@@ -56,6 +61,7 @@ server, give its URL. Logs go to standard error.`,
 	set.StringVar(&transport, "transport", "http", "http, which falls back to sse by itself, or sse")
 	set.StringVar(&listen, "listen", "", "also serve /debug and /metrics on this `address` or port")
 	set.StringVar(&logLevel, "log-level", "info", logLevelHelp)
+	addSignInFlags(command, &server.SignIn)
 	return command
 }
 

@@ -18,6 +18,25 @@ type OAuth2 struct {
 	Params       url.Values // more fields for the token request, such as audience
 }
 
+// SignIn is how a person signs in to a remote MCP server. All of it may be empty.
+type SignIn struct {
+	// Browser lets the proxy open one when the server asks, as wrap does.
+	Browser bool
+	// ConfigFile is the file in which `toolproxy login` finds the upstream.
+	ConfigFile string
+	// ClientID names a client that the user has registered.
+	ClientID     string
+	ClientSecret Secret
+	RedirectURL  string
+	Scopes       []string
+}
+
+// SignsIn reports whether the upstream uses the operator's sign-in. One that takes
+// credentials from its callers never does, or a refused user would act as the operator.
+func (u *Upstream) SignsIn() bool {
+	return u.MCP != nil && u.URL != nil && u.OAuth2 == nil && u.Header.Get("Authorization") == "" && len(u.CallerHeaders) == 0
+}
+
 // readCredentials reads what goes with every request, and returns the text of
 // the upstream's own certificate authorities.
 func (u *Upstream) readCredentials(v value) (authorities string) {

@@ -110,6 +110,7 @@ func (l *loader) finish(c *Config) (*Config, error) {
 	}
 	for _, u := range c.Upstreams {
 		c.CallerHeaders = append(c.CallerHeaders, u.CallerHeaders...)
+		u.SignIn.ConfigFile = l.path
 	}
 	c.CallerHeaders = slices.Compact(slices.Sorted(slices.Values(c.CallerHeaders)))
 	c.Secrets = slices.Compact(slices.Sorted(slices.Values(l.secrets)))

@@ -26,6 +26,7 @@ type Upstream struct {
 	Header  http.Header
 	Query   url.Values
 	OAuth2  *OAuth2
+	SignIn  SignIn
 	RootCAs *x509.CertPool // nil means the system's
 	MCP     *MCP           // nil for an HTTP API
 	// CallerHeaders names the headers of a caller's request that its credentials

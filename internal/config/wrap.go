@@ -25,6 +25,7 @@ type Wrapped struct {
 	Command []string // a program and its arguments, or a URL alone
 	Headers []string // each as Name: value
 	SSE     bool
+	SignIn  SignIn
 	File    string // holds policy for the server; it may be empty
 }
 
@@ -53,8 +54,10 @@ func (w Wrapped) Config() (*Config, error) {
 		u.Name = cmp.Or(u.URL, &url.URL{}).Hostname()
 		u.Header = readHeaders(value{w.headers(l), Origin{Path: "--header"}, l})
 		l.keepNamedSecrets(u.Header)
-	case len(w.Headers) > 0 || w.SSE:
-		return nil, errors.New("--header and --transport are for a URL; a command takes its credentials from the environment")
+		l.keepSecret(string(w.SignIn.ClientSecret))
+		u.SignIn = w.SignIn
+	case len(w.Headers) > 0 || w.SSE || w.SignIn.ClientID+w.SignIn.RedirectURL != "" || len(w.SignIn.Scopes) > 0:
+		return nil, errors.New("--header, --transport and the flags of a sign-in are for a URL; a command takes its credentials from the environment")
 	default:
 		u.Name = upstreamName(filepath.Base(target))
 		u.MCP.Command, u.MCP.Args, u.MCP.InheritEnv = target, w.Command[1:], true

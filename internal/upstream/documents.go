@@ -35,7 +35,7 @@ func NewDocuments(u *config.Upstream, o Options) *Documents {
 
 // Close frees the connections.
 func (d *Documents) Close() {
-	d.own.CloseIdleConnections()
+	d.own.Close()
 	d.anonymous.CloseIdleConnections()
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"toolproxy/internal/config"
+	"toolproxy/internal/signin"
 	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream/httpapi/route"
 )
@@ -38,7 +39,8 @@ type Transport struct {
 	origin        *url.URL
 	header        http.Header
 	query         url.Values
-	tokens        *tokenSource // nil without OAuth2
+	tokens        *tokenSource // nil if the upstream takes none
+	signIn        *signIn      // nil unless they come from one
 	reads, writes *pool
 }
 
@@ -51,7 +53,10 @@ func NewTransport(u *config.Upstream, o Options) *Transport {
 	writes.Protocols.SetHTTP1(true)
 	t := &Transport{origin: u.URL, header: u.Header, query: u.Query, reads: poolOf(newPool(u)), writes: poolOf(writes)}
 	if u.OAuth2 != nil {
-		t.tokens = newTokenSource(u, o.Redactor)
+		t.tokens = newTokenSource(newClientCredentials(u, o.Redactor))
+	} else if u.SignsIn() {
+		t.signIn = newSignIn(u, o.Redactor)
+		t.tokens = newTokenSource(t.signIn)
 	}
 	return t
 }
@@ -76,6 +81,13 @@ func newPool(u *config.Upstream) *http.Transport {
 	}
 }
 
+// unpooled is for requests so rare that a kept connection would mostly be a dead one.
+func unpooled(u *config.Upstream) *http.Transport {
+	transport := newPool(u)
+	transport.DisableKeepAlives = true
+	return transport
+}
+
 // tunnelRefusal says why an HTTPS_PROXY would not connect. net/http's own error
 // holds only the status's words.
 func tunnelRefusal(_ context.Context, _ *url.URL, _ *http.Request, reply *http.Response) error {
@@ -89,7 +101,7 @@ func tunnelRefusal(_ context.Context, _ *url.URL, _ *http.Request, reply *http.R
 		failure.Type = tool.Transient
 	}
 	failure.Cause = fmt.Sprintf("the proxy that HTTPS_PROXY names would not connect: HTTP %d %s", reply.StatusCode, http.StatusText(reply.StatusCode))
-	return tokenError{failure}
+	return unsentError{failure}
 }
 
 // RoundTrip is Exchange for a request that a library has built, which may be a write.
@@ -98,8 +110,8 @@ func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	return reply, err
 }
 
-// Exchange is Send for a request that lacks the upstream's credentials. After a
-// 401 it renews an OAuth2 token and sends once more.
+// Exchange is Send for a request that lacks the upstream's credentials. One that
+// is refused for its token has not run, and is sent again with a better one.
 func (t *Transport) Exchange(r *http.Request, isWrite bool) (reply *http.Response, sent bool, err error) {
 	if !route.SameOrigin(r.URL, t.origin) {
 		return nil, false, errForeignOrigin
@@ -108,44 +120,72 @@ func (t *Transport) Exchange(r *http.Request, isWrite bool) (reply *http.Respons
 	maps.Copy(r.Header, t.header)
 	r.Host = t.header.Get("Host")
 	r.URL.RawQuery = WithQuery(r.URL.RawQuery, t.query)
-	reply, sent, err = t.Send(r, isWrite)
-	if err != nil || t.tokens == nil || reply.StatusCode != http.StatusUnauthorized {
-		return reply, sent, err
+	renewals, signIns := 1, 0
+	if t.signIn != nil {
+		renewals, signIns = 2, 2 // the first new token may be one that another process has since replaced
 	}
-	again, err := rewound(r)
-	if err != nil {
-		return reply, sent, nil //nolint:nilerr // with no body to send again, the 401 is the answer
+	for {
+		reply, token, sent, err := t.sendWithToken(r, isWrite)
+		if err != nil || t.tokens == nil {
+			return reply, sent, err
+		}
+		switch {
+		case reply.StatusCode == http.StatusUnauthorized && renewals > 0 && t.tokens.discard(token):
+			renewals--
+			_ = reply.Body.Close()
+		case signIns > 0 && t.signIn.isAskedFor(r.Context(), reply, token):
+			signIns--
+			if err := t.signIn.await(r, reply, token, signIns > 0); err != nil {
+				return nil, sent, err
+			}
+		default:
+			return reply, sent, nil
+		}
+		if r, err = rewound(r); err != nil {
+			return nil, false, err
+		}
 	}
-	_ = reply.Body.Close()
-	return t.Send(again, isWrite)
 }
 
-// Send adds the OAuth2 token, if any, and drops that token if it is refused.
-// It reports whether any of the request may have left.
+// Send adds the token, if any, and drops that token if it is refused. It reports
+// whether any of the request may have left.
 func (t *Transport) Send(r *http.Request, isWrite bool) (reply *http.Response, sent bool, err error) {
-	if t.tokens == nil {
-		return t.sendOnce(r, isWrite)
-	}
-	token, err := t.tokens.get(r.Context())
-	if err != nil {
-		return nil, false, err
-	}
-	r.Header = r.Header.Clone()
-	r.Header.Set("Authorization", "Bearer "+token)
-	reply, sent, err = t.sendOnce(r, isWrite)
-	if err == nil && reply.StatusCode == http.StatusUnauthorized {
+	reply, token, sent, err := t.sendWithToken(r, isWrite)
+	if err == nil && t.tokens != nil && reply.StatusCode == http.StatusUnauthorized {
 		t.tokens.discard(token)
 	}
 	return reply, sent, err
+}
+
+func (t *Transport) sendWithToken(r *http.Request, isWrite bool) (reply *http.Response, token signin.Token, sent bool, err error) {
+	if t.tokens != nil {
+		if token, err = t.tokens.get(r.Context()); err != nil {
+			return nil, token, false, err
+		}
+	}
+	if token.Value != "" {
+		r = r.Clone(r.Context())
+		r.Header.Set("Authorization", "Bearer "+token.Value)
+	}
+	reply, sent, err = t.sendOnce(r, isWrite)
+	return reply, token, sent, err
+}
+
+// Close frees the connections, once a token that is on its way has been saved.
+func (t *Transport) Close() {
+	if t.signIn != nil && t.signIn.browser != nil {
+		t.signIn.browser.Close()
+	}
+	if t.tokens != nil {
+		t.tokens.close()
+	}
+	t.CloseIdleConnections()
 }
 
 // CloseIdleConnections closes the connections that no request is using.
 func (t *Transport) CloseIdleConnections() {
 	t.reads.current.Load().CloseIdleConnections()
 	t.writes.current.Load().CloseIdleConnections()
-	if t.tokens != nil {
-		t.tokens.client.CloseIdleConnections()
-	}
 }
 
 // rewound returns a copy of r whose body starts again.

@@ -1,0 +1,189 @@
+package signin
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/gofrs/flock"
+
+	"toolproxy/internal/textfile"
+)
+
+const (
+	formatVersion = 1
+	// reservedBytes is the room that is taken on the disk before a token is asked for.
+	reservedBytes = 32 << 10
+	lockTimeout   = RequestTimeout + 5*time.Second
+	lockPoll      = 10 * time.Millisecond
+)
+
+// record is one server's sign-in, as it is saved.
+type record struct {
+	Version  int       `json:"version"`
+	Server   string    `json:"server"`
+	SignedIn time.Time `json:"signed_in,omitzero"`
+
+	Issuer   string `json:"issuer,omitempty"`
+	TokenURL string `json:"token_url,omitempty"`
+	Resource string `json:"resource,omitempty"`
+	Client   client `json:"client,omitzero"`
+	// Scopes were asked for at the sign-in. The server has called for Wanted since.
+	Scopes []string `json:"scopes,omitempty"`
+	Wanted []string `json:"wanted_scopes,omitempty"`
+
+	AccessToken  string    `json:"access_token,omitempty"`
+	RefreshToken string    `json:"refresh_token,omitempty"`
+	Issued       time.Time `json:"issued,omitzero"`
+	Expiry       time.Time `json:"expiry,omitzero"`
+}
+
+// client is toolproxy as the authorization server knows it.
+type client struct {
+	ID     string `json:"id"`
+	Secret string `json:"secret,omitempty"`
+	// Basic says that the token server takes these in a header, not in the form.
+	Basic bool `json:"basic,omitzero"`
+	// Given says that the user supplied the client, so later sign-ins use it too.
+	Given       bool   `json:"given,omitzero"`
+	RedirectURL string `json:"redirect_url,omitempty"`
+}
+
+// file is the path of a record. Anyone may read it at any time, since it is
+// only ever replaced whole.
+type file string
+
+// ErrStorage marks an error in reading or saving a sign-in.
+var ErrStorage = errors.New("the sign-in cannot be saved")
+
+var errDamaged = errors.New("it is damaged")
+
+func folder() (string, error) {
+	dir, err := os.UserConfigDir()
+	if err != nil {
+		return "", fmt.Errorf("there is no folder to keep a sign-in in: %w", err)
+	}
+	return filepath.Join(dir, "toolproxy", "sign-ins"), nil
+}
+
+// read returns an empty record if there is no file.
+func (f file) read() (record, error) {
+	data, err := os.ReadFile(string(f))
+	if errors.Is(err, fs.ErrNotExist) {
+		return record{}, nil
+	} else if err != nil {
+		return record{}, err
+	}
+	r, err := decode(data)
+	if err != nil {
+		return record{}, fmt.Errorf("cannot read %s: %w", f, err)
+	}
+	return r, nil
+}
+
+// decode quotes nothing of data in its errors.
+func decode(data []byte) (record, error) {
+	var r record
+	var format struct {
+		Version int `json:"version"`
+	}
+	data = textfile.Decode(data)
+	if json.Unmarshal(data, &format) == nil && format.Version > formatVersion {
+		return r, fmt.Errorf("a later toolproxy wrote it, in format %d; upgrade this one, or run toolproxy logout", format.Version)
+	} else if format.Version != formatVersion || json.Unmarshal(data, &r) != nil {
+		return record{}, errDamaged
+	}
+	return r, nil
+}
+
+// draft is where the next record is written, before it takes the file's place.
+func (f file) draft() file { return f + ".new" }
+
+// lock waits until no other process or goroutine may change the file. The system
+// frees the lock of a process that dies.
+func (f file) lock(ctx context.Context) (unlock func(), err error) {
+	dir := filepath.Dir(string(f))
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
+	defer cancel()
+	lock := flock.New(string(f) + ".lock")
+	if _, err := lock.TryLockContext(ctx, lockPoll); err != nil {
+		return nil, fmt.Errorf("cannot lock %s: %w", f, err)
+	}
+	return func() { _ = lock.Unlock() }, nil
+}
+
+// update saves the record that change leaves, if change returns true. It holds
+// the lock throughout, and a damaged file counts as an empty one.
+func (f file) update(ctx context.Context, change func(*record) bool) error {
+	unlock, err := f.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	// A process that died while saving has left the only refresh token that still works.
+	if left, _ := f.draft().read(); left.Version != 0 {
+		if err := f.commit(); err != nil {
+			return err
+		}
+	}
+	r, err := f.read()
+	if err != nil && !errors.Is(err, errDamaged) {
+		return err
+	}
+	// A full disk must show now, before change spends a refresh token.
+	if err := os.WriteFile(string(f.draft()), bytes.Repeat([]byte(" "), reservedBytes), 0o600); err != nil {
+		return err
+	}
+	if !change(&r) {
+		return os.Remove(string(f.draft()))
+	}
+	r.Version = formatVersion
+	if err := f.draft().overwrite(r); err != nil {
+		return err
+	}
+	return f.commit()
+}
+
+// overwrite writes over the reserved spaces, so the file is valid JSON after its first step.
+func (f file) overwrite(r record) error {
+	data, err := json.Marshal(r, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return err
+	}
+	out, err := os.OpenFile(string(f), os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	written, err := out.Write(append(data, '\n'))
+	return errors.Join(err, out.Truncate(int64(written)), out.Sync(), out.Close())
+}
+
+// commit tries several times, since Windows refuses to replace a file that is being read.
+func (f file) commit() error {
+	rename := func() error { return os.Rename(string(f.draft()), string(f)) }
+	return backoff.Retry(rename, backoff.WithMaxRetries(backoff.NewConstantBackOff(lockPoll), 50))
+}
+
+// remove reports whether there was a file.
+func (f file) remove(ctx context.Context) (bool, error) {
+	if _, err := os.Stat(string(f)); errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	unlock, err := f.lock(ctx) // or a refresh that is under way would bring it back
+	if err != nil {
+		return false, err
+	}
+	defer unlock()
+	return true, errors.Join(os.RemoveAll(string(f.draft())), os.RemoveAll(string(f)))
+}

@@ -1,0 +1,147 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/oauth2"
+	"golang.org/x/sync/singleflight"
+	"golang.org/x/time/rate"
+
+	"toolproxy/internal/classify"
+	"toolproxy/internal/redact"
+	"toolproxy/internal/result"
+	"toolproxy/internal/signin"
+	"toolproxy/internal/tool"
+)
+
+// renewEarlyBy is how long before its end a token is renewed, or a quarter of its life if that is less.
+const renewEarlyBy = 2 * time.Minute
+
+// grant is where an upstream's tokens come from: client credentials, or a sign-in.
+type grant interface {
+	current() signin.Token
+	// renew returns the token after stale. Its error is an unsentError.
+	renew(ctx context.Context, stale signin.Token) (signin.Token, error)
+}
+
+// tokenSource gives each request a token, with one renewal however many calls wait.
+type tokenSource struct {
+	grant    grant
+	renewals singleflight.Group
+	early    rate.Sometimes // spares a failing token server while the old token serves
+	refused  atomic.Pointer[signin.Token]
+	fetched  atomic.Uint64
+
+	// A renewal belongs to no one call, so that a hang-up does not fail the rest.
+	alive    context.Context
+	stop     context.CancelFunc
+	renewing sync.RWMutex // read-locked by each renewal
+}
+
+func newTokenSource(g grant) *tokenSource {
+	s := &tokenSource{grant: g, early: rate.Sometimes{Interval: time.Second}}
+	s.alive, s.stop = context.WithCancel(context.Background())
+	return s
+}
+
+// get waits only if the token at hand is of no use. The Value is empty if there is none to send.
+func (s *tokenSource) get(ctx context.Context) (signin.Token, error) {
+	t := s.grant.current()
+	switch refused := s.refused.Load(); {
+	case !t.Renewable:
+	case t.Value == "" || t.Expired() || refused != nil && refused.Issued.Equal(t.Issued):
+		select {
+		case renewal := <-s.renew(t):
+			if t = renewal.Val.(signin.Token); renewal.Err != nil {
+				return t, renewal.Err
+			}
+		case <-ctx.Done():
+			return t, ctx.Err()
+		}
+	case !t.Expiry.IsZero() && time.Until(t.Expiry) < min(renewEarlyBy, t.Expiry.Sub(t.Issued)/4):
+		s.early.Do(func() { s.renew(t) })
+	}
+	if !t.Renewable && t.Expired() { // not every server meets an expired token with a 401
+		t.Value = ""
+	}
+	return t, nil
+}
+
+func (s *tokenSource) renew(stale signin.Token) <-chan singleflight.Result {
+	return s.renewals.DoChan(stale.Value, func() (any, error) {
+		s.renewing.RLock()
+		defer s.renewing.RUnlock()
+		if err := s.alive.Err(); err != nil {
+			return stale, err
+		}
+		s.fetched.Add(1)
+		return s.grant.renew(s.alive, stale)
+	})
+}
+
+// discard marks a token that was refused, and reports whether the next request can have another.
+func (s *tokenSource) discard(refused signin.Token) bool {
+	t := s.grant.current()
+	if t.Issued.Equal(refused.Issued) {
+		s.refused.Store(&refused)
+		return t.Renewable
+	}
+	return t.Value != ""
+}
+
+// close waits for a token server that is being asked, as its answer may hold the only refresh token.
+func (s *tokenSource) close() {
+	s.stop()
+	s.renewing.Lock()
+	defer s.renewing.Unlock()
+}
+
+// tokenFailure classifies an error from a request for a token.
+func tokenFailure(err error, redactor *redact.Redactor) tool.Failure {
+	failure := &tool.Failure{Type: tool.Unknown, Cause: "the token server's reply held no access_token"}
+	if unreached, ok := errors.AsType[*url.Error](err); ok {
+		if failure = TokenFailure(unreached); failure == nil {
+			failure = classify.Network(err, false)
+		}
+	} else if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		body := result.DecodeBody(refused.Body, refused.Response.Header.Get("Content-Type"))
+		reply := classify.Response{Status: refused.Response.StatusCode, Header: refused.Response.Header, Body: redactor.JSON(body.Bytes)}
+		if failure = classify.Reply(reply, nil, time.Now()); failure == nil {
+			failure = &tool.Failure{Type: tool.Auth, Cause: "the reply held an error"}
+		}
+	}
+	if failure.Type == tool.InvalidRequest {
+		failure.Type = tool.Auth // no change to the call's arguments would help
+	}
+	// The status is the token server's, and the upstream has been sent nothing.
+	failure.Cause, failure.Status, failure.Delivery = "no OAuth2 token: "+failure.Cause, 0, tool.Unsent
+	failure.Advice = "" // it would speak of the call's action, which was never tried
+	return *failure
+}
+
+// unsentError carries the failure of a request that could get no token or no tunnel.
+type unsentError struct{ failure tool.Failure }
+
+func (e unsentError) Error() string { return e.failure.Cause }
+
+// TokenFailure returns the failure inside an error from a Transport that could
+// get no token, sign-in or tunnel, and nil for any other error.
+func TokenFailure(err error) *tool.Failure {
+	if e, ok := errors.AsType[unsentError](err); ok {
+		return &e.failure
+	}
+	return nil
+}
+
+// TokenFetches returns how many times a token has been asked for.
+func (t *Transport) TokenFetches() uint64 {
+	if t.tokens == nil {
+		return 0
+	}
+	return t.tokens.fetched.Load()
+}
