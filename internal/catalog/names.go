@@ -90,18 +90,18 @@ func claimNames(groups []*group, found *Findings) map[string]*Tool {
 	return byName
 }
 
-// checkReferences finds the fallbacks that name no read tool, and the clients'
+// checkReferences finds the fallbacks and confirms that name no read tool, and the clients'
 // globs that match no tool. A name that a missing list may yet bring passes.
 func (c *Catalog) checkReferences(groups []*group, byName map[string]*Tool, found *Findings) {
 	names := slices.Sorted(maps.Keys(byName))
 	missing := slices.DeleteFunc(slices.Clone(groups), func(g *group) bool { return g.complete })
-	for _, r := range c.Fallbacks {
+	for _, r := range c.Reads {
 		mayOffer := func(g *group) bool { return strings.HasPrefix(r.Name, g.upstream.Prefix) }
 		switch t := byName[r.Name]; {
 		case t == nil && !slices.ContainsFunc(missing, mayOffer):
 			found.fail(r.Origin, "there is no tool %q%s", r.Name, config.DidYouMean(r.Name, names))
 		case t != nil && t.Effect != tool.Read && t.Effect != "":
-			found.fail(r.Origin, "a fallback must be a read tool, and the effect of %q is %s", r.Name, t.Effect)
+			found.fail(r.Origin, "%s must be a read tool, and the effect of %q is %s", r.Role, r.Name, t.Effect)
 		}
 	}
 	for _, r := range c.ToolGlobs {

@@ -33,6 +33,7 @@ type Tool struct {
 	ResultHeaders                    []string
 	// PromisesJSON says that, by the tool's document, a good reply is never an HTML page.
 	PromisesJSON bool
+	Confirm      *config.Confirm
 	// Unlisted keeps the tool out of the lists that models see. A search finds it.
 	Unlisted bool
 	config.Policy
@@ -61,6 +62,10 @@ func (f *Findings) warn(at config.Origin, format string, args ...any) {
 func build(t Tool, e *config.ToolEntry) (*Tool, Findings) {
 	var found Findings
 	t.entry, t.Header, t.Select, t.ResultHeaders, t.Unlisted = e, e.Header, e.Select, e.ResultHeaders, e.Unlisted
+	t.Confirm = e.Confirm
+	if e.Confirm != nil {
+		t.AssumedWrite = false
+	}
 	if e.Effect != "" {
 		t.Effect, t.AssumedWrite = e.Effect, false
 	}

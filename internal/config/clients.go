@@ -37,7 +37,7 @@ func (c *Config) readClients(all value) {
 		owners[client.Key] = name
 		c.Clients = append(c.Clients, client)
 		for _, glob := range client.Tools {
-			c.ToolGlobs = append(c.ToolGlobs, Reference{glob, v.get("tools").origin})
+			c.ToolGlobs = append(c.ToolGlobs, Reference{Name: glob, Origin: v.get("tools").origin})
 		}
 	}
 	key := Secret(strings.TrimSpace(os.Getenv(KeyVariable)))

@@ -33,8 +33,8 @@ type Config struct {
 	// Files holds the config file and each local file that it names, for reload.
 	Files    []string
 	Warnings Mistakes
-	// Fallbacks and ToolGlobs name tools, so only the catalog can check them.
-	Fallbacks, ToolGlobs []Reference
+	// Reads (each fallback and confirm) and ToolGlobs name tools, so only the catalog can check them.
+	Reads, ToolGlobs []Reference
 
 	defaultRepair repair.Policy
 	localPolicies map[string]*repair.Policy // by name as written, and in lower case
@@ -44,6 +44,7 @@ type Config struct {
 type Reference struct {
 	Name   string
 	Origin Origin
+	Role   string // what the config makes of it, such as "a fallback"
 }
 
 // Load reads a config file. If the file is wrong, the error is Mistakes, and

@@ -82,13 +82,13 @@ func (o Origin) Mistake(format string, args ...any) Mistake {
 
 // loader gathers what one reading of a file finds on its way.
 type loader struct {
-	dir       string
-	path      string // of the config, if it is a file
-	mistakes  Mistakes
-	warnings  Mistakes
-	secrets   []string
-	files     []string
-	fallbacks []Reference
+	dir      string
+	path     string // of the config, if it is a file
+	mistakes Mistakes
+	warnings Mistakes
+	secrets  []string
+	files    []string
+	reads    []Reference
 	// outside holds the parts of each scalar that came from the environment or a file.
 	outside  map[*jsontree.Value][]string
 	expanded int // the bytes that variables have stood for
@@ -115,7 +115,7 @@ func (l *loader) finish(c *Config) (*Config, error) {
 	c.CallerHeaders = slices.Compact(slices.Sorted(slices.Values(c.CallerHeaders)))
 	c.Secrets = slices.Compact(slices.Sorted(slices.Values(l.secrets)))
 	c.Files = slices.Compact(slices.Sorted(slices.Values(l.files)))
-	c.Warnings, c.Fallbacks = l.warnings.Tidy(c.Secrets), l.fallbacks
+	c.Warnings, c.Reads = l.warnings.Tidy(c.Secrets), l.reads
 	if len(l.mistakes) > 0 {
 		return c, l.mistakes.Tidy(c.Secrets)
 	}

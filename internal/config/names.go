@@ -33,12 +33,14 @@ func FitName(name string) string {
 	return fitted
 }
 
+func isToolName(name string) (string, bool) { return name, toolName.MatchString(name) }
+
 func (v value) fallback(above string) string {
-	name := parseAs(v, "", "a tool's name, or off", func(name string) (string, bool) { return name, toolName.MatchString(name) })
+	name := parseAs(v, "", "a tool's name, or off", isToolName)
 	if name == "" {
 		return above
 	}
-	v.loader.fallbacks = append(v.loader.fallbacks, Reference{name, v.origin})
+	v.loader.reads = append(v.loader.reads, Reference{name, v.origin, "a fallback"})
 	return name
 }
 

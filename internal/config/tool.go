@@ -27,6 +27,7 @@ type ToolEntry struct {
 	Select         *result.Selector
 	SelectText     string
 	ResultHeaders  []string
+	Confirm        *Confirm
 	Unlisted       bool
 	Origin         Origin
 
@@ -61,6 +62,7 @@ func readToolEntry(name string, v value, base *ToolEntry) *ToolEntry {
 		e.Header = readHeaders(headers)
 	}
 	e.KeepSlashes = v.get("keep_slashes").texts()
+	e.Confirm = readConfirm(v.get("confirm"))
 	e.readArguments(v)
 	e.readResultKeys(v)
 	return &e
@@ -111,11 +113,14 @@ func (e *ToolEntry) At(key string) Origin { return cmp.Or(e.keys[key], e.Origin)
 // Policy returns the policy of the tool that the entry applies to.
 func (e *ToolEntry) Policy(t tool.Tool) Policy { return e.policy.applyTo(t) }
 
-// CheckEffect refuses what the entry asks of a tool that is not a read.
+// CheckEffect refuses what the entry asks of a tool with another effect.
 // Inherited, the same keys simply do not apply.
 func (e *ToolEntry) CheckEffect(effect tool.Effect) (mistakes Mistakes) {
+	if e.Confirm != nil && effect != "" && effect != tool.Write {
+		mistakes = append(mistakes, e.At("confirm").Mistake("only a write can have confirm, and this tool's effect is %s, so it is simply sent again", effect))
+	}
 	if effect == "" || effect == tool.Read {
-		return nil
+		return mistakes
 	}
 	for _, key := range e.readOnlyKeys {
 		mistakes = append(mistakes, e.At(key).Mistake("only a read tool can have %s, and this tool's effect is %s; if it changes nothing, write effect: read", key, effect))

@@ -21,6 +21,28 @@ func Compile(expression string, variables ...string) (*gojq.Code, error) {
 	return gojq.Compile(query, gojq.WithVariables(variables))
 }
 
+// First returns the first output on input that is neither null nor false, or nil.
+// Values are those of the expression's variables.
+func First(ctx context.Context, code *gojq.Code, input jsontext.Value, values ...jsontext.Value) (jsontext.Value, error) {
+	decoded := make([]any, 1+len(values))
+	for i, text := range append([]jsontext.Value{input}, values...) {
+		var err error
+		if decoded[i], err = Decode(ctx, text); err != nil {
+			return nil, err
+		}
+	}
+	run := code.RunWithContext(ctx, decoded[0], decoded[1:]...)
+	for output, ok := run.Next(); ok; output, ok = run.Next() {
+		if err, failed := output.(error); failed {
+			return nil, err
+		}
+		if output != nil && output != false {
+			return gojq.Marshal(output)
+		}
+	}
+	return nil, nil
+}
+
 // valuesBetweenChecks is how often decoding looks at its context.
 const valuesBetweenChecks = 4096
 

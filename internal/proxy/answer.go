@@ -28,6 +28,8 @@ type answer struct {
 	// earlierMayHaveRun marks an idempotent call whose retry was refused, perhaps
 	// because its first attempt had worked.
 	earlierMayHaveRun bool
+	// repeatIsSafe marks a write that may have run, and whose repeat would be given its outcome.
+	repeatIsSafe bool
 
 	attempts int
 	// rescued is what saved the call, if it succeeded and would have failed otherwise.
@@ -79,13 +81,14 @@ func succeeded(a answer) tool.Outcome {
 
 func (c *call) failed(a answer) tool.Outcome {
 	o := tool.Failed(a.failure)
-	c.rule = a.failure.Rule
+	c.rule, o.Notice = a.failure.Rule, sentences(a.notice, o.Notice)
 	if !c.isWrite() && !a.earlierMayHaveRun {
 		return o
 	}
 	o.Executed = a.executed
-	if o.Executed == tool.MaybeExecuted || o.Executed == tool.WasExecuted {
+	if o.Executed == tool.MaybeExecuted || o.Executed == tool.WasExecuted || c.isUnsure(a) {
 		o.Action = tool.Verify
+		o.RepeatIsSafe = a.repeatIsSafe || c.isUnsure(a) && c.entry.IdempotencyHeader != "" && c.record.FoundByRepeat()
 		if !a.failure.HasWait {
 			o.RetryAfter = nil // a default wait would read as leave to repeat it
 		}

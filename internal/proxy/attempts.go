@@ -41,7 +41,7 @@ func (c *call) send(ctx context.Context) answer {
 		if !admitted {
 			break
 		}
-		if refusal, ok := c.key.sending(c); !ok {
+		if refusal, ok := c.sending(); !ok {
 			slot.leaveUnused()
 			refusal.attempts = a.attempts
 			return refusal
@@ -60,7 +60,7 @@ func (c *call) send(ctx context.Context) answer {
 // noteUnsent comes before a wait, so that a key outlives a crash during it.
 func (a *attempts) noteUnsent() {
 	if a.executed == tool.NotExecuted {
-		a.key.waiting(a.call)
+		a.waiting()
 	}
 }
 

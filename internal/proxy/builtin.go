@@ -18,6 +18,9 @@ type builtin struct {
 	// forwards means that run invokes another tool, whose call is the one that
 	// metrics and logs show.
 	forwards bool
+	// lingers means that a call which works is answered even if the tool is no longer
+	// offered, since a reload must not strand what an earlier reply pointed to.
+	lingers bool
 
 	schema *arguments.Schema
 }
@@ -51,11 +54,16 @@ func (cat *snapshot) builtinsFor(client *tool.Client) (tools []tool.Tool) {
 // becomes the request's Refusal, so that it goes on to be counted like any other.
 func (p *Proxy) invokeBuiltin(ctx context.Context, request *tool.Call) (outcome tool.Outcome, answered bool) {
 	for _, b := range builtins {
-		if b.Name != request.Tool || request.Refusal != "" || !p.catalog.Load().offers(b, request.Client) {
+		current := p.catalog.Load()
+		if b.Name != request.Tool || request.Refusal != "" || current.tools[b.Name] != nil {
+			continue
+		}
+		offered := current.offers(b, request.Client)
+		if !offered && !b.lingers {
 			continue
 		}
 		outcome, mistake := p.runBuiltin(ctx, b, *request)
-		if mistake != nil {
+		if mistake != nil && offered {
 			request.Refusal = mistake.Cause
 		}
 		return outcome, mistake == nil

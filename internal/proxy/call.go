@@ -1,11 +1,15 @@
 package proxy
 
 import (
+	"context"
+	"sync/atomic"
 	"time"
 
 	"toolproxy/internal/arguments"
 	"toolproxy/internal/config"
 	"toolproxy/internal/redact"
+	"toolproxy/internal/repair"
+	"toolproxy/internal/store/calls"
 	"toolproxy/internal/telemetry"
 	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream"
@@ -30,7 +34,13 @@ type call struct {
 	arguments arguments.Arguments // as the model sent them, mended
 	fixes     []string
 	request   upstream.Request
-	key       keyClaim
+	asRepair  repair.Call
+
+	caller context.Context // ends when the caller hangs up, or has had its reply
+	record *calls.Running  // nil if the call can neither outlive its caller nor be repeated
+	late   *lateReply      // nil unless a write's attempt goes on with nobody waiting
+	// spawned counts the goroutines that use the call, beside its caller's.
+	spawned atomic.Int32
 
 	rule string // what classified its failure
 }
@@ -48,6 +58,42 @@ func (p *Proxy) RedactorFor(caller *tool.Client) *redact.Redactor {
 		return p.redactor
 	}
 	return p.redactor.With(config.CallerSecrets(caller)...)
+}
+
+// another returns a call of another tool that c makes on its own behalf. Its tool must be released.
+func (c *call) another(name string) *call {
+	other := &call{Call: c.Call, id: c.id, proxy: c.proxy, telemetry: c.telemetry, redactor: c.redactor, deadline: c.deadline}
+	other.Tool = name
+	other.catalog, other.entry = c.proxy.acquire(c.Client, name)
+	return other
+}
+
+// spawn goes on with the call in another goroutine. If that panics, the call ends,
+// and failed, unless it is nil, gets the outcome.
+func (c *call) spawn(work func(), failed func(tool.Outcome)) {
+	c.spawned.Add(1)
+	go func() {
+		defer c.release()
+		defer c.proxy.survive(func(f *tool.Failure) {
+			o := c.outcome(answer{failure: f, executed: tool.MaybeExecuted})
+			o.Explain()
+			if c.finish(o, tool.MaybeExecuted); failed != nil {
+				failed(o)
+			}
+		})
+		work()
+	}()
+}
+
+// release ends a goroutine's use of the call. The last gives up its tool and its record.
+func (c *call) release() {
+	if c.spawned.Add(-1) >= 0 {
+		return
+	}
+	c.releaseTool()
+	if c.record != nil {
+		c.record.Close()
+	}
 }
 
 func (c *call) end(outcome *tool.Outcome) { c.telemetry.End(outcome, c.rule) }

@@ -61,7 +61,6 @@ func (p *Proxy) Reload(ctx context.Context, cfg *catalog.Catalog) {
 	ctx, cancel := context.WithTimeout(ctx, startGrace)
 	defer cancel()
 	awaitTried(ctx, states)
-	p.keys.SetLimits(keyLimits(cfg.Limits))
 	p.swap(cfg, states)
 }
 

@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -21,7 +22,7 @@ func (c *call) keep(a answer) answer {
 	}
 	kept := calls.Result{MediaType: r.MediaType, Tool: c.Tool, Write: t.Effect != tool.Read, PageSize: t.MaxResultBytes, Notice: r.Notice}
 	// A fallback's result, or one cached before a reload, may be uncut for a tool that keeps nothing.
-	store := func() bool { return t.KeepResults > 0 && c.proxy.calls.Keep(c.Client.Name, c.id, kept, t.KeepResults) }
+	store := func() bool { return t.KeepResults > 0 && c.proxy.calls.Keep(c.Client, c.id, kept, t.KeepResults) }
 
 	if r.Binary != nil {
 		if kept.Bytes, kept.IsBinary = r.Binary, true; store() {
@@ -30,7 +31,7 @@ func (c *call) keep(a answer) answer {
 	} else if first, page, whole := result.FirstPage(r, t.MaxResultBytes); page.Next != nil {
 		if kept.Bytes = whole; store() {
 			a.Result, a.next = first, nextPart(tool.Part{ID: c.id}, page)
-			a.CutNotice = "The result is too large to show at once: this is " + page.Shows + ". " + readOn(a.next, r.Notice != "")
+			a.CutNotice = "The result is too large to show at once: this is " + page.Shows + ". " + readOn(a.next, strings.Contains(r.Notice, tool.MoreResults))
 			return a
 		}
 	}
@@ -68,7 +69,7 @@ func callResultTool(part tool.Part) string {
 // ctx ends. For a call that was pending, ended is its outcome.
 func (p *Proxy) kept(ctx context.Context, client *tool.Client, id string, ended *collected) (calls.Result, error) {
 	hold := p.upstreamOptions.Replies.Hold(ctx)
-	kept, err := p.calls.Result(ctx, client.Name, id, func(bytes int64) bool {
+	kept, err := p.calls.Result(client, id, func(bytes int64) bool {
 		return hold.Cover(2 * bytes) // as stored, and as read
 	})
 	if errors.Is(err, calls.ErrUnknown) && ended != nil && !ended.outcome.Truncated {
@@ -81,7 +82,7 @@ func (p *Proxy) kept(ctx context.Context, client *tool.Client, id string, ended 
 // the call is still running, or has failed, it returns the outcome instead.
 // The errors are those of package calls. Ctx must end once the body is used.
 func (p *Proxy) Download(ctx context.Context, client *tool.Client, id string) (result.Body, *tool.Outcome, error) {
-	ended, pendingErr := p.collect(ctx, client, id, func(calls.Pending) time.Duration { return 0 })
+	ended, pendingErr := p.collect(ctx, client, id, func(*calls.Record) time.Duration { return 0 })
 	if ended != nil && ended.outcome.Status != tool.OK {
 		return result.Body{}, &ended.outcome, nil
 	}

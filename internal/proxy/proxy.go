@@ -17,7 +17,6 @@ import (
 	"toolproxy/internal/store"
 	"toolproxy/internal/store/cache"
 	"toolproxy/internal/store/calls"
-	"toolproxy/internal/store/idempotency"
 	"toolproxy/internal/telemetry"
 	"toolproxy/internal/upstream"
 )
@@ -44,7 +43,6 @@ type Proxy struct {
 	redactor        *redact.Redactor
 	upstreamOptions upstream.Options
 	sessions        *repair.Sessions
-	keys            *idempotency.Keys
 	cache           *cache.Cache
 	calls           *calls.Records
 	fleet           *fleet.Fleet
@@ -67,7 +65,6 @@ func New(cfg *catalog.Catalog, o Options) *Proxy {
 		telemetry: o.Telemetry,
 		redactor:  o.Redactor,
 		sessions:  repair.NewSessions(o.withLocal(store.NewMemory(limits.MaxSessions, max(int64(limits.MaxSessions)*sessionBytes, 4<<20))), limits.SessionIdle),
-		keys:      idempotency.New(o.Shared, keyLimits(limits)),
 		cache:     cache.New(store.ForCache(o.Shared, limits.MaxCacheBytes)),
 		onChange:  func() {},
 		started:   time.Now(),
@@ -75,7 +72,10 @@ func New(cfg *catalog.Catalog, o Options) *Proxy {
 	}
 	p.calls = calls.New(o.Shared, func() calls.Limits {
 		limits := p.Config().Limits
-		return calls.Limits{Bytes: limits.MaxKeptBytes, BytesPerClient: limits.MaxKeptBytesPerClient, PendingPerClient: limits.MaxPendingCalls}
+		return calls.Limits{
+			Bytes: limits.MaxKeptBytes, BytesPerClient: limits.MaxKeptBytesPerClient, DetachedPerClient: limits.MaxPendingCalls,
+			KeysPerClient: limits.MaxKeysPerClient, KeyBytesPerClient: limits.MaxKeyBytesPerClient,
+		}
 	})
 	p.upstreamOptions = upstream.Options{
 		Redactor:      o.Redactor,
@@ -92,20 +92,16 @@ func New(cfg *catalog.Catalog, o Options) *Proxy {
 	p.becomeReady(cfg, states)
 
 	p.telemetry.WatchUpstreams(p.Upstreams)
-	p.telemetry.Gauge("idempotency_keys", "Live idempotency keys that this replica has claimed.", func() float64 { return float64(p.keys.Len()) })
-	p.telemetry.Gauge("idempotency_undelivered", "Keyed calls whose end the shared store has yet to be told.", func() float64 { return float64(p.keys.Undelivered()) })
+	p.telemetry.Gauge("idempotency_keys", "Live idempotency keys that this replica has claimed.", func() float64 { return float64(p.calls.Keys()) })
+	p.telemetry.Gauge("idempotency_undelivered", "Calls whose end the shared store has yet to be told.", func() float64 { return float64(p.calls.Undelivered()) })
 	p.telemetry.Gauge("buffered_reply_bytes", "Memory that large upstream replies hold now.", func() float64 { return float64(p.upstreamOptions.Replies.Used()) })
-	p.telemetry.Gauge("pending_calls", "Calls that this replica has answered as pending, and is still running.", func() float64 { return float64(p.calls.Running()) })
+	p.telemetry.Gauge("pending_calls", "Calls that this replica has answered as pending, and is still running.", func() float64 { return float64(p.calls.Pending()) })
 	p.telemetry.Gauge("kept_result_bytes", "Memory that kept results and pending calls' outcomes hold now.", func() float64 { return float64(p.calls.Bytes()) })
 	if _, isRedis := o.Shared.(*store.Redis); isRedis {
 		p.telemetry.Gauge("fleet_sharing", "1 while this replica shares pauses and breakers with the others on its Redis.", func() float64 { return telemetry.Flag(p.fleet.Sharing()) })
 		p.telemetry.Gauge("fleet_replicas", "Replicas that are known to draw on a shared_rate_limit, this one included.", func() float64 { return float64(p.fleet.Replicas()) })
 	}
 	return p
-}
-
-func keyLimits(limits config.Limits) idempotency.Limits {
-	return idempotency.Limits{KeysPerClient: limits.MaxKeysPerClient, BytesPerClient: limits.MaxKeyBytesPerClient}
 }
 
 func (o Options) withLocal(local store.Store) store.Store {
@@ -170,6 +166,5 @@ func (p *Proxy) Close() {
 	defer p.reloading.Unlock()
 	p.swap(&catalog.Catalog{Config: &config.Config{Limits: p.Config().Limits}}, nil)
 	p.open.Wait()
-	p.keys.Close()
 	p.fleet.Close()
 }

@@ -31,6 +31,7 @@ func init() {
 		},
 		offered: offersResults,
 		run:     askAboutCall,
+		lingers: true,
 	})
 }
 
@@ -49,7 +50,7 @@ func askAboutCall(ctx context.Context, p *Proxy, c *call) (tool.Outcome, *tool.F
 	if err := json.Unmarshal(c.arguments.JSON(), &asked); err != nil {
 		return tool.Outcome{}, tool.Invalid("offset must be written as a plain whole number")
 	}
-	ended, pendingErr := p.collect(ctx, c.Client, asked.ID, func(call calls.Pending) time.Duration { return c.waitFor(call.Wait) })
+	ended, pendingErr := p.collect(ctx, c.Client, asked.ID, func(call *calls.Record) time.Duration { return c.waitFor(call.Wait) })
 	if ended != nil && (ended.outcome.Status != tool.OK || asked == tool.Part{ID: asked.ID}) {
 		return ended.outcome, nil
 	}

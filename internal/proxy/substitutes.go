@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -51,6 +52,7 @@ func (p *Proxy) shared(ctx context.Context, c *call, key string, fetch func(cont
 	}
 	if shared {
 		a.attempts, a.source, a.rescued = 0, tool.FromCache, ""
+		a.notice = cmp.Or(a.notice, "The same call was running already, and was not run again. This is its outcome.")
 	}
 	return a
 }
@@ -78,16 +80,15 @@ func (p *Proxy) fallBack(ctx context.Context, c *call, reason *tool.Failure) (a 
 	if !c.hasFallback() || !time.Now().Before(c.deadline) {
 		return answer{}, false
 	}
-	second := *c
-	second.Tool, second.isFallback = c.entry.Fallback, true
-	second.catalog, second.entry = p.acquire(c.Client, second.Tool)
+	second := c.another(c.entry.Fallback)
+	second.isFallback = true
 	defer second.releaseTool()
 	if second.entry == nil || second.entry.Effect != tool.Read || second.readArguments(nil) != nil || second.prepare() != nil {
 		return answer{}, false
 	}
 	// A deadline that the first tool has partly used up is not this upstream's fault.
 	second.callerDeadline = time.Until(c.deadline) < second.entry.Timeout
-	a = p.cachedOrSent(ctx, &second)
+	a = p.cachedOrSent(ctx, second)
 	notice := fmt.Sprintf("%s failed (%s), so this result is from %s", c.Tool, reason.Type, second.Tool)
 	if a.source == tool.FromCache {
 		notice += ", and " + ageInWords(a.Entry)

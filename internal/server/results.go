@@ -56,7 +56,7 @@ func (s *Server) cancelCall(w http.ResponseWriter, r *http.Request, client *tool
 func (s *Server) refuseID(w http.ResponseWriter, err error) {
 	switch {
 	case errors.Is(err, calls.ErrUnknown):
-		s.refuse(w, http.StatusNotFound, "Not found: "+err.Error()+". Only pending calls are, and cut or binary results under keep_results.")
+		s.refuse(w, http.StatusNotFound, "Not found: "+err.Error()+". Only calls that outlived their caller are, and cut or binary results under keep_results.")
 	case errors.Is(err, calls.ErrExpired):
 		s.refuse(w, http.StatusGone, "Gone: "+err.Error()+".")
 	default:

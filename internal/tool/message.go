@@ -128,6 +128,9 @@ func (o *Outcome) Order() string {
 		if o.Executed == WasExecuted {
 			return "It did run, so do not repeat it. Check its result another way."
 		}
+		if o.RepeatIsSafe {
+			return "It may have run. To get its outcome, send the same call again now: it will not run twice."
+		}
 		return "It may have run. Check whether it took effect before repeating it."
 	case AskUser:
 		return "Do not repeat this call. Ask the user how to go on."

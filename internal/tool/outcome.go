@@ -107,7 +107,7 @@ type Outcome struct {
 	Attempts int      `json:"attempts"`
 	Fixes    []string `json:"fixes,omitempty"`
 	Replayed bool     `json:"replayed,omitzero"`
-	// Cancelled marks the failure of a pending call that its client cancelled.
+	// Cancelled marks the failure of a call that its client cancelled.
 	Cancelled bool `json:"cancelled,omitzero"`
 
 	// Cause is what failed in the proxy's own words; Explain builds Message from it.
@@ -120,6 +120,8 @@ type Outcome struct {
 	Rescued Rescue `json:"-"`
 	// Recovered marks the success of a call that had been failing in its session.
 	Recovered bool `json:"-"`
+	// RepeatIsSafe marks a write that may have run, and that the same call, sent again, would not run twice.
+	RepeatIsSafe bool `json:"-"`
 	// KeyMismatch marks the refusal of an idempotency key that another call has used.
 	KeyMismatch bool `json:"-"`
 	// Content, Structured and Meta carry an MCP tool's reply to the front doors

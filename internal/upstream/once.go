@@ -23,6 +23,7 @@ var errConnectionLost = fmt.Errorf("the connection was lost: %w", io.EOF)
 // sending follows one request through net/http.
 type sending struct {
 	trace   httptrace.ClientTrace
+	ctx     context.Context
 	isWrite bool
 	sent    atomic.Bool // it got a live connection, so some of it may have left
 	reused  atomic.Bool // that connection had carried other requests
@@ -49,7 +50,7 @@ func (t *Transport) sendOnce(r *http.Request, isWrite bool) (reply *http.Respons
 	if isWrite {
 		pool = t.writes
 	}
-	s := &sending{isWrite: isWrite}
+	s := &sending{ctx: r.Context(), isWrite: isWrite}
 	s.trace.GotConn = s.gotConn
 	r = r.WithContext(httptrace.WithClientTrace(context.WithValue(r.Context(), sendingKey{}, s), &s.trace))
 	for {
@@ -82,6 +83,7 @@ func (s *sending) gotConn(info httptrace.GotConnInfo) {
 		return
 	}
 	s.sent.Store(true)
+	MarkSent(s.ctx)
 	s.reused.Store(info.Reused)
 	s.http2.Store(shared)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -17,6 +18,8 @@ type attemptTimer struct {
 	timer  *time.Timer
 	pauses int
 	ended  bool
+
+	sent atomic.Bool
 }
 
 type attemptTimerKey struct{}
@@ -39,6 +42,19 @@ func WithTimeout(ctx context.Context, timeout time.Duration, deadline time.Time)
 // TimedOut reports whether the attempt of ctx has run out of time.
 func TimedOut(ctx context.Context) bool {
 	return errors.Is(context.Cause(ctx), context.DeadlineExceeded)
+}
+
+// MarkSent says that the request of the attempt of ctx may have reached the upstream.
+func MarkSent(ctx context.Context) {
+	if t, ok := ctx.Value(attemptTimerKey{}).(*attemptTimer); ok {
+		t.sent.Store(true)
+	}
+}
+
+// WasSent reports whether MarkSent was called for the attempt of ctx.
+func WasSent(ctx context.Context) bool {
+	t, ok := ctx.Value(attemptTimerKey{}).(*attemptTimer)
+	return ok && t.sent.Load()
 }
 
 // RestartTimeout gives the attempt of ctx its whole timeout again, as it has shown progress.

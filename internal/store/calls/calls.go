@@ -1,162 +1,174 @@
-// Package calls holds what a client can ask about a call by its id: the outcome
-// of one that was answered as pending, and the whole of a result that was cut.
+// Package calls keeps the one record of a call that may outlive its caller or be
+// sent again. The record is found by the call's id, by its idempotency key, or by
+// its session and arguments, so joining, replaying and collecting are one lookup.
+// It also keeps the whole of a result that was cut.
+//
 // A replica knows its own calls from memory, and the others' from the shared store.
 package calls
 
 import (
-	"bytes"
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-	jsonv1 "github.com/go-json-experiment/json/v1"
-
 	"toolproxy/internal/store"
-	"toolproxy/internal/store/cache"
 	"toolproxy/internal/tool"
 )
 
 const (
-	// formatVersion is in every record. One of another version reads as missing.
-	formatVersion = 1
+	// KeyLifetime is how long an outcome is replayed under its key.
+	KeyLifetime = 24 * time.Hour
+	// MinLifetime is the least time for which an outcome waits to be collected.
+	MinLifetime = 15 * time.Minute
 	// markerLifetime is how long an id that has expired can be told from a wrong one.
 	markerLifetime = 24 * time.Hour
-	// markerBytes bounds one client's markers, at about 15,000.
+	// markerBytes bounds one client's small records, at about 10,000.
 	markerBytes = 6 << 20
+
+	// stopGrace fits within the 30 seconds that Kubernetes gives a pod. A write that
+	// is past its timeout gets less, as its reply may never come.
+	stopGrace, lateStopGrace = 20 * time.Second, 5 * time.Second
 )
 
 var (
 	// ErrUnknown is also the answer for another client's id.
 	ErrUnknown     = errors.New("nothing is kept under this id")
 	ErrExpired     = errors.New("what was kept under this id has expired")
-	ErrUnavailable = errors.New("the store that holds kept results is unavailable")
+	ErrUnavailable = errors.New("the store that holds calls and their results is unavailable")
+	ErrMismatch    = errors.New("this idempotency key was used for another tool or other arguments")
+	ErrShareFull   = errors.New("this client's share of the idempotency key store is full, see limits.max_keys_per_client")
+	// ErrTakenOver means that a repeat took the key while this replica was stalled.
+	ErrTakenOver = errors.New("another call with this idempotency key is running")
+	// ErrStopping is the cause with which Close ends a call's context.
+	ErrStopping = errors.New("the proxy stopped before it ended")
 )
 
 // Limits bound what one replica keeps.
 type Limits struct {
+	// Bytes and BytesPerClient bound kept results and uncollected outcomes.
 	Bytes, BytesPerClient int64
-	PendingPerClient      int
+	// DetachedPerClient bounds the calls that go on without a caller.
+	DetachedPerClient int
+	KeysPerClient     int
+	// KeyBytesPerClient bounds the replies under keys. Past it, keys are kept without them.
+	KeyBytesPerClient int64
 }
 
-// Records is one replica's view of all pending calls and kept results.
+// Records is one replica's view of all calls and kept results.
 type Records struct {
-	// Starting lets a write share the reply of the same one that is not pending yet.
-	Starting cache.Flights[tool.Outcome]
-
 	limits func() Limits
 	shared store.Store   // nil if there is none
-	local  *store.Memory // what this replica wrote
+	local  *store.Memory // the results and uncollected outcomes that this replica wrote
+	keys   *store.Memory // the outcomes under its keys
+	// alone says that no other process can be using the store.
+	alone   bool
+	process string // starts the Runner of each of this process's calls
 
 	// Markers are small records that say what an id was. They are bounded apart
 	// from the large ones, which they must outlive.
 	large, markers ledger
+	shares         shares
 
-	mu         sync.Mutex
-	running    map[string]map[string]*running // by client and id
-	closed     bool
-	supervised sync.WaitGroup
+	running     sync.Map // a record's name → *Running
+	undelivered atomic.Int64
+
+	mu       sync.Mutex
+	detached map[string]map[*Running]struct{} // by client
+	closed   bool
+	open     sync.WaitGroup // the detached calls
 }
 
 // New returns Records that are shared with other replicas, unless shared is nil.
 func New(shared store.Store, limits func() Limits) *Records {
-	return &Records{limits: limits, shared: shared, local: store.NewMemory(0, 0), running: map[string]map[string]*running{}}
+	return &Records{
+		limits: limits, shared: shared, local: store.NewMemory(0, 0), keys: store.NewMemory(0, 0),
+		alone: shared == nil || store.IsExclusive(shared), process: rand.Text()[:12],
+		shares: shares{byClient: map[string]*share{}}, detached: map[string]map[*Running]struct{}{},
+	}
 }
 
-// Bytes returns about how much memory this replica's records take.
+// Bytes returns about how much memory this replica's results and uncollected outcomes take.
 func (r *Records) Bytes() int64 { return r.local.Bytes() }
 
-// storeKey holds none of the caller's text, and differs for each client.
-func storeKey(kind, client, name string) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", client, name))
+// Keys returns the number of live keys that this replica claimed.
+func (r *Records) Keys() int { return r.shares.total() }
+
+// Undelivered returns the number of calls whose end the shared store has yet to hear of.
+func (r *Records) Undelivered() int { return int(r.undelivered.Load()) }
+
+// Pending returns the number of this replica's calls that were answered as pending, and still run.
+func (r *Records) Pending() (count int) {
+	r.eachDetached(func(c *Running) {
+		if c.pending.Load() {
+			count++
+		}
+	})
+	return count
+}
+
+// Close gives the detached calls a while to end, stops the rest, and returns
+// once each outcome is stored, or has been tried once more.
+func (r *Records) Close() {
+	r.mu.Lock()
+	r.closed = true
+	r.mu.Unlock()
+	r.eachDetached(func(c *Running) {
+		grace := stopGrace
+		if !c.pending.Load() {
+			grace = lateStopGrace
+		} else if r.shared == nil && c.call.Effect == tool.Read {
+			grace = 0 // nobody could collect its result
+		}
+		timer := time.AfterFunc(grace, func() { c.Stop(ErrStopping) })
+		context.AfterFunc(c.life, func() { timer.Stop() })
+	})
+	r.open.Wait()
+	for _, c := range r.running.Range {
+		_ = c.(*Running).deliver() // the store reports its own health
+	}
+}
+
+func (r *Records) eachDetached(do func(*Running)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, calls := range r.detached {
+		for c := range calls {
+			do(c)
+		}
+	}
+}
+
+func (r *Records) isClosed() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.closed
+}
+
+// storeName holds none of the caller's text, and differs for each client and user.
+func storeName(kind string, client *tool.Client, name string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", client.Owner(), name))
 	return kind + ":" + hex.EncodeToString(sum[:])
 }
 
-// putLarge reports whether the client's share could hold the value at all.
-func (r *Records) putLarge(client, key string, value []byte, ttl time.Duration) bool {
-	limits := r.limits()
-	if value == nil || cost(value) > min(limits.Bytes, limits.BytesPerClient) {
-		return false
-	}
-	r.delete(r.large.add(client, key, cost(value), ttl, limits))
-	r.set(key, value, ttl)
-	return true
+func idName(client *tool.Client, id string) string { return storeName("call", client, id) }
+
+func repeatName(client *tool.Client, repeat string) string {
+	return storeName("repeat", client, repeat)
 }
 
-func (r *Records) putMarker(client, key string, value []byte, ttl time.Duration) {
-	r.delete(r.markers.add(client, key, cost(value), ttl, Limits{Bytes: 8 * markerBytes, BytesPerClient: markerBytes}))
-	r.set(key, value, ttl)
+// outcomeName is evictable, like a result's.
+func outcomeName(client *tool.Client, id string) string {
+	return storeName(store.ResultPrefix+"outcome", client, id)
 }
 
-// cost includes what the stores and the ledger spend on an entry.
-func cost(value []byte) int64 { return int64(len(value)) + 300 }
-
-func (r *Records) set(key string, value []byte, ttl time.Duration) {
-	ctx := context.Background() // the shared store bounds its own waits
-	_ = r.local.Set(ctx, key, value, ttl)
-	if r.shared != nil {
-		_ = r.shared.Set(ctx, key, value, ttl) // it reports its own health, and this replica can still answer
-	}
-}
-
-func (r *Records) delete(keys []string) {
-	for _, key := range keys {
-		r.set(key, nil, 0)
-	}
-}
-
-// get reads a record that only one replica writes, so its own copy is current.
-func (r *Records) get(ctx context.Context, key string) ([]byte, error) {
-	if value, _ := r.local.Get(ctx, key); value != nil || r.shared == nil {
-		return value, nil
-	}
-	value, err := r.shared.Get(context.WithoutCancel(ctx), key)
-	if err != nil {
-		return nil, ErrUnavailable
-	}
-	return value, nil
-}
-
-// envelope is the first line of a stored value. Raw bytes may follow it.
-type envelope[T any] struct {
-	Version int `json:"version"`
-	Record  T   `json:"record"`
-}
-
-var verbatim = json.JoinOptions(tool.ResultOptions, jsontext.PreserveRawStrings(true), jsonv1.FormatDurationAsNano(true))
-
-// encode returns nil if the record holds something that is not JSON.
-func encode[T any](record T, raw []byte) []byte {
-	line, err := json.Marshal(envelope[T]{formatVersion, record}, verbatim)
-	if err != nil {
-		return nil
-	}
-	return bytes.Join([][]byte{line, raw}, []byte("\n"))
-}
-
-// load reads a record, and returns the error missing if there is none.
-func load[T any](ctx context.Context, r *Records, key string, missing error) (record T, raw []byte, err error) {
-	value, err := r.get(ctx, key)
-	if err != nil {
-		return record, nil, err
-	}
-	line, raw, _ := bytes.Cut(value, []byte("\n"))
-	var e envelope[T]
-	if json.Unmarshal(line, &e, verbatim) != nil || e.Version != formatVersion {
-		return record, nil, missing
-	}
-	return e.Record, raw, nil
-}
-
-// expired tells a model that a write has run, or it might send it again.
-func expired(didWrite bool) error {
-	if didWrite {
-		return fmt.Errorf("%w; the call did run, so do not repeat it", ErrExpired)
-	}
-	return ErrExpired
+func keyName(client *tool.Client, key string) string {
+	owner := client.Owner()
+	sum := sha256.Sum256(fmt.Appendf(nil, "%d:%s%s", len(owner), owner, key))
+	return "key:" + hex.EncodeToString(sum[:])
 }

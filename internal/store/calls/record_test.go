@@ -1,11 +1,10 @@
-package idempotency
+package calls
 
 import (
 	"os"
 	"strings"
 	"testing"
 	"time"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -16,14 +15,14 @@ import (
 // writeName pins the name: a release that changed it would run stored keys again.
 const writeName = "key:ecabef5f08bf7c1a0e66a4295463d0b53592f38cc8cd56e62017057d455177ba"
 
-func holding(t *testing.T, record []byte) (*Keys, store.Store) {
+func holding(t *testing.T, record []byte) (*Records, store.Store) {
 	shared := store.NewMemory(0, 0)
 	shared.Set(t.Context(), writeName, record, time.Hour)
-	return New(shared, Limits{}), shared
+	return New(shared, roomy), shared
 }
 
 func TestVersion1RecordsAreRead(t *testing.T) {
-	fixture := func(name string) *Keys {
+	fixture := func(name string) *Records {
 		data, err := os.ReadFile("testdata/v1/" + name + ".json")
 		if err != nil {
 			t.Fatal(err)
@@ -34,20 +33,20 @@ func TestVersion1RecordsAreRead(t *testing.T) {
 	wantReplay(t, fixture("done"), write, success)
 	claim(t, fixture("free"), write)
 	for _, name := range []string{"running", "unknown"} {
-		outcome, err := fixture(name).Replay(t.Context(), write)
+		outcome, err := replay(t.Context(), fixture(name), write)
 		wantUnknown(t, outcome, err)
-		if want := map[string]string{"running": "was lost", "unknown": "timed out"}[name]; !strings.HasSuffix(outcome.Cause, want) {
+		if want := map[string]string{"running": "outcome with it", "unknown": "timed out"}[name]; !strings.HasSuffix(outcome.Cause, want) {
 			t.Errorf("%s: the cause is %q", name, outcome.Cause)
 		}
 	}
 }
 
 func TestAnUnreadableRecordIsNeitherFreeNorOverwritten(t *testing.T) {
-	for _, record := range []string{`{"v":2,"state":"free"}`, `{"v":1,"state":"paused"}`, `{"v":1,"state":"done"}`, `{"v":1,`, "null", ""} {
+	for _, record := range []string{`{"v":3,"state":"free"}`, `{"v":2,"state":"done"}`, `{"v":1,"state":"paused"}`, `{"v":1,"state":"done"}`, `{"v":1,`, "null", ""} {
 		k, shared := holding(t, []byte(record))
-		outcome, err := k.Replay(t.Context(), write)
+		outcome, err := replay(t.Context(), k, write)
 		wantUnknown(t, outcome, err)
-		_, outcome, err = k.Claim(t.Context(), write, time.Now().Add(deadline))
+		_, outcome, err = tryClaim(t.Context(), k, write)
 		wantUnknown(t, outcome, err)
 
 		shared.Set(t.Context(), writeName, nil, 0)
@@ -61,9 +60,9 @@ func TestAnUnreadableRecordIsNeitherFreeNorOverwritten(t *testing.T) {
 }
 
 func TestAResultThatCannotBeStoredStillHoldsItsKey(t *testing.T) {
-	k := New(nil, Limits{})
+	k := New(nil, roomy)
 	claim(t, k, write).Finish(tool.Outcome{Status: tool.OK, Result: jsontext.Value(`{"cut`)})
-	if got, _ := k.Replay(t.Context(), write); got == nil || got.Status != tool.OK || got.Notice == "" {
+	if got, _ := replay(t.Context(), k, write); got == nil || got.Status != tool.OK || got.Notice == "" {
 		t.Errorf("Replay = %+v", got)
 	}
 }
@@ -76,12 +75,16 @@ func FuzzRecord(f *testing.F) {
 		}
 		f.Add(data)
 	}
+	f.Add([]byte(`{"version":1,"record":{"id":"c_1","tool":"t","effect":"read","wait":5,"ended":"ok"}}`))
+	f.Add([]byte("c_1"))
+	f.Add(Record{State: running, Description: deduplicated.Description, Left: true}.encode())
 	f.Fuzz(func(t *testing.T, data []byte) {
-		rec := decode(data)
-		if outcome, err := rec.replay(write); (outcome == nil) == (err == nil) {
-			t.Errorf("replay = %+v, %v", outcome, err)
+		k, _ := holding(t, data)
+		rec := k.decode(write.Client, data)
+		if o := rec.Reply(); rec.Outcome == nil && o.Status == "" {
+			t.Errorf("no reply: %+v", o)
 		}
-		if again := decode(rec.encode()); again.State != rec.State && utf8.ValidString(string(rec.State)) {
+		if again := k.decode(write.Client, rec.encode()); again.State != rec.State {
 			t.Errorf("the state %q became %q", rec.State, again.State)
 		}
 	})

@@ -1,4 +1,4 @@
-package idempotency
+package calls
 
 import (
 	"context"
@@ -46,6 +46,13 @@ func (f *faulty) Get(ctx context.Context, key string) ([]byte, error) {
 	return f.Store.Get(ctx, key)
 }
 
+func (f *faulty) Set(ctx context.Context, key string, value []byte, ttl time.Duration) error {
+	if fault(f.fault.Load()) == down {
+		return store.ErrDown
+	}
+	return f.Store.Set(ctx, key, value, ttl)
+}
+
 func (f *faulty) Swap(ctx context.Context, key string, old, value []byte, ttl time.Duration) (bool, []byte, error) {
 	switch fault(f.fault.Load()) {
 	case healthy:
@@ -60,23 +67,21 @@ func (f *faulty) Swap(ctx context.Context, key string, old, value []byte, ttl ti
 	return false, nil, errors.New("timeout")
 }
 
-func withOutage(t *testing.T, test func(t *testing.T, link *faulty, cutOff, other *Keys)) {
+func withOutage(t *testing.T, test func(t *testing.T, link *faulty, cutOff, other *Records)) {
 	synctest.Test(t, func(t *testing.T) {
 		shared := store.NewMemory(0, 0)
 		link := &faulty{Store: shared}
-		test(t, link, New(link, Limits{KeysPerClient: 3}), New(shared, Limits{}))
+		test(t, link, New(link, keysEach(3)), New(shared, roomy))
 	})
 }
 
 func TestOnlyWritesNeedTheStore(t *testing.T) {
-	withOutage(t, func(t *testing.T, link *faulty, k, _ *Keys) {
+	withOutage(t, func(t *testing.T, link *faulty, k, _ *Records) {
 		link.set(down)
-		_, replayErr := k.Replay(t.Context(), write)
-		_, _, claimErr := k.Claim(t.Context(), write, time.Now())
-		if !errors.Is(replayErr, ErrUnavailable) || !errors.Is(claimErr, ErrUnavailable) || k.Len() != 0 {
-			t.Errorf("a write got %v and %v, and left %d keys", replayErr, claimErr, k.Len())
+		if _, err := replay(t.Context(), k, write); !errors.Is(err, ErrUnavailable) || k.Keys() != 0 {
+			t.Errorf("a write got %v, and left %d keys", err, k.Keys())
 		}
-		read := Request{Key: "read"}
+		read := keyed("bot", "read", tool.Read)
 		if got, err := call(t.Context(), k, read, func() tool.Outcome { return success }); err != nil || got.Replayed {
 			t.Errorf("a read got %+v, %v", got, err)
 		}
@@ -88,15 +93,15 @@ func TestOnlyWritesNeedTheStore(t *testing.T) {
 
 func TestAClaimThatFailedComesFree(t *testing.T) {
 	for _, f := range []fault{replyLost, writeLost, writeLate} {
-		withOutage(t, func(t *testing.T, link *faulty, k, other *Keys) {
+		withOutage(t, func(t *testing.T, link *faulty, k, other *Records) {
 			link.set(f)
-			if _, _, err := k.Claim(t.Context(), write, time.Now().Add(deadline)); !errors.Is(err, ErrUnavailable) {
+			if _, _, err := tryClaim(t.Context(), k, write); !errors.Is(err, ErrUnavailable) {
 				t.Fatalf("fault %d: %v", f, err)
 			}
 			link.set(healthy)
 			time.Sleep(lateBy + time.Second)
-			if k.Len() != 0 {
-				t.Errorf("fault %d: Len = %d", f, k.Len())
+			if k.Keys() != 0 {
+				t.Errorf("fault %d: Keys = %d", f, k.Keys())
 			}
 			claim(t, other, write)
 		})
@@ -104,7 +109,7 @@ func TestAClaimThatFailedComesFree(t *testing.T) {
 }
 
 func TestAnOutcomeIsDeliveredWhenTheStoreIsBack(t *testing.T) {
-	withOutage(t, func(t *testing.T, link *faulty, k, other *Keys) {
+	withOutage(t, func(t *testing.T, link *faulty, k, other *Records) {
 		kept, freed := claim(t, k, write), claim(t, k, withKey("freed"))
 		link.set(down)
 		kept.Finish(success)
@@ -119,17 +124,17 @@ func TestAnOutcomeIsDeliveredWhenTheStoreIsBack(t *testing.T) {
 		time.Sleep(time.Second)
 		wantReplay(t, other, write, success)
 		claim(t, other, withKey("freed"))
-		if k.Undelivered() != 0 || k.Len() != 1 {
-			t.Errorf("Undelivered = %d and Len = %d", k.Undelivered(), k.Len())
+		if k.Undelivered() != 0 || k.Keys() != 1 {
+			t.Errorf("Undelivered = %d and Keys = %d", k.Undelivered(), k.Keys())
 		}
 	})
 }
 
 func TestTheShareBoundsWhatIsUndelivered(t *testing.T) {
-	withOutage(t, func(t *testing.T, link *faulty, k, _ *Keys) {
+	withOutage(t, func(t *testing.T, link *faulty, k, _ *Records) {
 		link.set(writeLost)
 		for i := range 20 {
-			k.Claim(t.Context(), withKey(fmt.Sprint(i%10)), time.Now())
+			tryClaim(t.Context(), k, withKey(fmt.Sprint(i%10)))
 		}
 		if k.Undelivered() != 3 {
 			t.Errorf("Undelivered = %d, want 3", k.Undelivered())
@@ -145,12 +150,12 @@ func TestTheShareBoundsWhatIsUndelivered(t *testing.T) {
 func TestADuplicateThatLosesSightOfItsOwnerIsNeverToldNo(t *testing.T) {
 	for _, harm := range []func(*faulty){
 		func(link *faulty) { link.set(down) },
-		func(link *faulty) { link.Set(context.Background(), write.name(), nil, 0) },
+		func(link *faulty) { link.Set(context.Background(), writeName, nil, 0) },
 	} {
-		withOutage(t, func(t *testing.T, link *faulty, k, owner *Keys) {
+		withOutage(t, func(t *testing.T, link *faulty, k, owner *Records) {
 			c := claim(t, owner, write)
 			time.AfterFunc(time.Second, func() { harm(link) })
-			outcome, err := k.Replay(t.Context(), write)
+			outcome, err := replay(t.Context(), k, write)
 			wantUnknown(t, outcome, err)
 			link.set(healthy)
 			c.Finish(success)
@@ -167,7 +172,7 @@ func TestRandomFaults(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			shared := store.NewMemory(0, 0)
 			links := []*faulty{{Store: shared}, {Store: shared}, {Store: shared}}
-			replicas := []*Keys{New(links[0], Limits{}), New(links[1], Limits{}), New(links[2], Limits{})}
+			replicas := []*Records{New(links[0], roomy), New(links[1], roomy), New(links[2], roomy)}
 			var runs [20]atomic.Int32
 			var group sync.WaitGroup
 			for range 200 {
@@ -196,7 +201,7 @@ func TestRandomFaults(t *testing.T) {
 					t.Errorf("seed %d: key %d ran %d times and gives %+v, %v", seed, key, runs[key].Load(), got, err)
 				}
 			}
-			if live := replicas[0].Len() + replicas[1].Len() + replicas[2].Len(); live != len(runs) {
+			if live := replicas[0].Keys() + replicas[1].Keys() + replicas[2].Keys(); live != len(runs) {
 				t.Errorf("seed %d: the shares count %d keys", seed, live)
 			}
 		})
@@ -211,17 +216,17 @@ func TestAClaimSentToAFrozenRedisComesFree(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer shared.Close()
-	k, other := New(shared, Limits{}), New(shared, Limits{})
+	k, other := New(shared, roomy), New(shared, roomy)
 	defer k.Close()
-	redistest.WaitFor(t, "a connection", func() bool { _, err := k.Replay(t.Context(), write); return err == nil })
+	redistest.WaitFor(t, "a connection", func() bool { _, err := replay(t.Context(), k, withKey("first")); return err == nil })
 
 	server.Freeze()
-	if _, _, err := k.Claim(t.Context(), write, time.Now().Add(deadline)); !errors.Is(err, ErrUnavailable) {
+	if _, _, err := tryClaim(t.Context(), k, write); !errors.Is(err, ErrUnavailable) {
 		t.Fatal(err)
 	}
 	server.Thaw()
 	redistest.WaitFor(t, "the key to come free", func() bool {
-		c, _, _ := other.Claim(t.Context(), write, time.Now().Add(deadline))
+		c, _, _ := tryClaim(t.Context(), other, write)
 		return c != nil
 	})
 }

@@ -1,4 +1,4 @@
-package idempotency
+package calls
 
 import (
 	"errors"
@@ -17,10 +17,14 @@ import (
 	"toolproxy/internal/tool"
 )
 
-var deduplicated = Request{Client: "bot", Key: "order-1", Hash: tool.Hash{1}, Effect: tool.Write, UpstreamDeduplicates: true}
+var deduplicated = func() Call {
+	r := write
+	r.Repeatable, r.UpstreamKey = true, "value"
+	return r
+}()
 
 func TestAWaitingWriteIsTakenOverOnlyFromADeadOwner(t *testing.T) {
-	withOutage(t, func(t *testing.T, link *faulty, owner, other *Keys) {
+	withOutage(t, func(t *testing.T, link *faulty, owner, other *Records) {
 		c := claim(t, owner, write)
 		c.Waiting()
 		start := time.Now()
@@ -36,14 +40,14 @@ func TestAWaitingWriteIsTakenOverOnlyFromADeadOwner(t *testing.T) {
 		if err := c.Sending(); !errors.Is(err, ErrTakenOver) {
 			t.Errorf("the first owner gets %v", err)
 		}
-		c.Abandon()
+		c.Close()
 		heir.Finish(success)
 		wantReplay(t, owner, write, success)
 	})
 }
 
 func TestAWriteThatWasSentIsNeverTakenOver(t *testing.T) {
-	withOutage(t, func(t *testing.T, link *faulty, owner, other *Keys) {
+	withOutage(t, func(t *testing.T, link *faulty, owner, other *Records) {
 		c := claim(t, owner, write)
 		link.set(writeLate) // so the mark of "unsent" arrives after the call is sent
 		c.Waiting()
@@ -53,24 +57,23 @@ func TestAWriteThatWasSentIsNeverTakenOver(t *testing.T) {
 			t.Fatal(err)
 		}
 		link.set(down)
-		_, outcome, err := other.Claim(t.Context(), write, time.Now().Add(deadline))
+		_, outcome, err := tryClaim(t.Context(), other, write)
 		wantUnknown(t, outcome, err)
 	})
 }
 
 func TestAWriteThatTheUpstreamDeduplicatesIsSentAgain(t *testing.T) {
-	withOutage(t, func(t *testing.T, link *faulty, owner, other *Keys) {
-		first := claim(t, owner, deduplicated)
-		defer first.endLease()
+	withOutage(t, func(t *testing.T, link *faulty, owner, other *Records) {
+		claim(t, owner, deduplicated)
 		link.set(down)
 		time.Sleep(2 * deadline)
 
 		changed := deduplicated
-		changed.Hash = tool.Hash{2}
-		outcome, err := other.Replay(t.Context(), write) // the header has left the config
+		changed.Hash = "02"
+		outcome, err := replay(t.Context(), other, write) // the header has left the config
 		wantUnknown(t, outcome, err)
 		for _, end := range []tool.Outcome{refused, success} {
-			if _, err := other.Replay(t.Context(), changed); !errors.Is(err, ErrMismatch) {
+			if _, err := replay(t.Context(), other, changed); !errors.Is(err, ErrMismatch) {
 				t.Errorf("other arguments get %v", err)
 			}
 			c := claim(t, other, deduplicated)
@@ -91,14 +94,14 @@ func TestRandomTakeovers(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 1))
 			shared := store.NewMemory(0, 0)
 			links := []*faulty{{Store: shared}, {Store: shared}, {Store: shared}}
-			replicas := []*Keys{New(links[0], Limits{}), New(links[1], Limits{}), New(links[2], Limits{})}
+			replicas := []*Records{New(links[0], roomy), New(links[1], roomy), New(links[2], roomy)}
 			var sent [10]atomic.Int32
 			var group sync.WaitGroup
 			for range 60 {
 				links[random.IntN(3)].set(fault(max(0, random.IntN(faultCount+2)-2)))
 				k, key, wait := replicas[random.IntN(3)], random.IntN(len(sent)), time.Duration(random.IntN(15_000))*time.Millisecond
 				group.Go(func() {
-					c, _, _ := k.Claim(t.Context(), withKey(fmt.Sprint(key)), time.Now().Add(deadline))
+					c, _, _ := tryClaim(t.Context(), k, withKey(fmt.Sprint(key)))
 					if c == nil {
 						return
 					}
@@ -141,18 +144,18 @@ func openFile(t testing.TB, path string, maxBytes int64) *store.File {
 func TestAFileNeedsNoLeaseToKnowThatAnOwnerIsDead(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "state.db")
 	f := openFile(t, path, 1<<20)
-	k := New(f, Limits{})
+	k := New(f, roomy)
 	claim(t, k, withKey("done")).Finish(success)
 	claim(t, k, withKey("sent"))
 	claim(t, k, deduplicated)
 	waiting := claim(t, k, withKey("waiting"))
 	waiting.Waiting()
-	waiting.renew()
+	waiting.tend()
 	f.Close()
 
-	k = New(openFile(t, path, 1<<20), Limits{})
+	k = New(openFile(t, path, 1<<20), roomy)
 	wantReplay(t, k, withKey("done"), success)
-	outcome, err := k.Replay(t.Context(), withKey("sent"))
+	outcome, err := replay(t.Context(), k, withKey("sent"))
 	if wantUnknown(t, outcome, err); outcome.Cause == stillRunning {
 		t.Error("it waited for the dead process")
 	}
@@ -165,15 +168,15 @@ func TestAStoreWithNoRoomForAReplyKeepsTheKey(t *testing.T) {
 	f := openFile(t, filepath.Join(t.TempDir(), "state.db"), 1<<20)
 	huge := success
 	huge.Result = fmt.Appendf(nil, `"%*s"`, 900_000, "")
-	claim(t, New(f, Limits{}), write).Finish(huge)
-	if got, err := New(f, Limits{}).Replay(t.Context(), write); err != nil || got.Status != tool.OK || !got.Truncated {
+	claim(t, New(f, roomy), write).Finish(huge)
+	if got, err := replay(t.Context(), New(f, roomy), write); err != nil || got.Status != tool.OK || !got.Truncated {
 		t.Errorf("Replay = %+v, %v", got, err)
 	}
 }
 
 // BenchmarkKeyedWritesOnAFile is what 64 callers' keyed writes ask of the disk that holds TMPDIR.
 func BenchmarkKeyedWritesOnAFile(b *testing.B) {
-	k := New(openFile(b, filepath.Join(b.TempDir(), "state.db"), 1<<30), Limits{})
+	k := New(openFile(b, filepath.Join(b.TempDir(), "state.db"), 1<<30), roomy)
 	reply := success
 	reply.Result = fmt.Appendf(nil, `"%*s"`, 1000, "")
 	var next atomic.Int64

@@ -1,23 +1,14 @@
-package idempotency
+package calls
 
 import (
-	"fmt"
 	"sync"
 	"time"
 )
 
-// Limits is each client's share of one replica's keys. Zero means no bound.
-type Limits struct {
-	KeysPerClient int
-	// BytesPerClient bounds the stored replies. Past it, keys are kept without them.
-	BytesPerClient int64
-}
-
-// shares counts what each client holds. A live key is never evicted, so the
+// shares counts the keys that each client holds. A live key is never evicted, so the
 // only way to keep a bound is to refuse new ones.
 type shares struct {
 	mu       sync.Mutex
-	limits   Limits
 	byClient map[string]*share
 }
 
@@ -28,7 +19,7 @@ type share struct {
 }
 
 // reserve takes one key of the client's share.
-func (s *shares) reserve(client string) error {
+func (s *shares) reserve(client string, limits Limits) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	own := s.byClient[client]
@@ -36,8 +27,8 @@ func (s *shares) reserve(client string) error {
 		own = &share{}
 		s.byClient[client] = own
 	}
-	if live := own.live(); s.limits.KeysPerClient > 0 && live >= s.limits.KeysPerClient {
-		return fmt.Errorf("%w: limits.max_keys_per_client is %d", ErrFull, s.limits.KeysPerClient)
+	if own.live() >= limits.KeysPerClient {
+		return ErrShareFull
 	}
 	own.reserved++
 	return nil
@@ -51,30 +42,24 @@ func (s *shares) release(client string) {
 }
 
 // reserveBytes takes room for the reply of a reserved key, if there is enough.
-func (s *shares) reserveBytes(client string, size int) bool {
+func (s *shares) reserveBytes(client string, size int, limits Limits) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	own := s.byClient[client]
-	if used := own.bytes.current(); s.limits.BytesPerClient > 0 && used+int64(size) > s.limits.BytesPerClient {
+	if own.bytes.current()+int64(size) > limits.KeyBytesPerClient {
 		return false
 	}
 	own.bytes.add(int64(size))
 	return true
 }
 
-// keep turns a reserved key into one that lasts for Lifetime.
+// keep turns a reserved key into one that lasts for KeyLifetime.
 func (s *shares) keep(client string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	own := s.byClient[client]
 	own.reserved--
 	own.keys.add(1)
-}
-
-func (s *shares) setLimits(limits Limits) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.limits = limits
 }
 
 func (s *shares) total() int {
@@ -93,7 +78,7 @@ func (s *shares) total() int {
 
 func (s *share) live() int { return s.reserved + int(s.keys.current()) }
 
-// expiringCount is a sum whose terms drop out after Lifetime.
+// expiringCount is a sum whose terms drop out after KeyLifetime.
 type expiringCount struct {
 	terms []term // oldest first
 	sum   int64
@@ -105,7 +90,7 @@ type term struct {
 }
 
 func (c *expiringCount) add(amount int64) {
-	c.terms = append(c.terms, term{time.Now().Add(Lifetime), amount})
+	c.terms = append(c.terms, term{time.Now().Add(KeyLifetime), amount})
 	c.sum += amount
 }
 

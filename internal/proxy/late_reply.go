@@ -1,0 +1,194 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"toolproxy/internal/repair"
+	"toolproxy/internal/store/calls"
+	"toolproxy/internal/tool"
+	"toolproxy/internal/upstream"
+)
+
+// listeningRequest sends a write. Once that has left, a timeout or a hang-up ends
+// Send, and not the request: its reply may still come, as the call's lateReply.
+type listeningRequest struct {
+	upstream.Request
+	call *call
+}
+
+// lateReply is the reply to an attempt that nobody waits for any more.
+type lateReply struct {
+	arrived context.Context // ends once value and failure are set
+	value   tool.Result
+	failure *tool.Failure
+	// release ends the request, and lets go of its reply's memory.
+	release   context.CancelCauseFunc
+	holdsSlot bool
+}
+
+func (r listeningRequest) Send(ctx context.Context, trace tool.Trace) (tool.Result, *tool.Failure) {
+	c := r.call
+	if c.late != nil { // this is a retry under idempotency_header, and one listener will do
+		return r.Request.Send(ctx, trace)
+	}
+	request, release := context.WithCancelCause(context.WithoutCancel(ctx))
+	arrived, arrive := context.WithCancel(context.Background())
+	late := &lateReply{arrived: arrived, release: release}
+	go func() {
+		defer arrive()
+		defer c.proxy.survive(func(f *tool.Failure) { late.failure = f })
+		late.value, late.failure = r.Request.Send(request, trace)
+	}()
+	select {
+	case <-arrived.Done():
+		context.AfterFunc(ctx, func() { release(nil) })
+		return late.value, late.failure
+	case <-ctx.Done():
+	}
+
+	deadline := c.telemetry.Start.Add(c.entry.Deadline)
+	if c.stopIfCancelled(ctx) || c.record.Context().Err() != nil || !upstream.WasSent(ctx) || !time.Now().Before(deadline) || !c.record.Detach() {
+		release(context.Cause(ctx))
+		<-arrived.Done()
+		return late.value, late.failure
+	}
+	timer := time.AfterFunc(time.Until(deadline), func() { release(context.DeadlineExceeded) })
+	context.AfterFunc(c.record.Context(), func() {
+		timer.Stop()
+		release(context.Cause(c.record.Context()))
+	})
+	c.late = late
+	return tool.Result{}, &tool.Failure{Type: tool.Transient, Delivery: tool.Uncertain, Cause: "no reply came in time"}
+}
+
+// afterAttempt gives an attempt's place under the operator's limits back, once its request has really ended.
+func (c *call) afterAttempt(release func()) {
+	if c.late == nil || c.late.holdsSlot {
+		release()
+		return
+	}
+	c.late.holdsSlot = true
+	context.AfterFunc(c.late.arrived, release)
+}
+
+// withDoubt corrects what a failed write says of whether it ran.
+func (c *call) withDoubt(a answer) answer {
+	if !c.isWrite() || a.failure == nil || a.executed == tool.WasExecuted {
+		return a
+	}
+	// A fault of the server that is told in a 2xx is a 5xx in all but its status.
+	if c.inDoubt() || a.executed == "" && a.failure.Status != 0 && isFault(a.failure) {
+		a.executed = tool.MaybeExecuted
+	}
+	return a
+}
+
+// isFault reports whether a failure may have come after the work was done.
+func isFault(f *tool.Failure) bool { return f.Type == tool.Server || f.Type == tool.Transient }
+
+// isUnsure reports whether the call is a write that may have run, or may not.
+func (c *call) isUnsure(a answer) bool {
+	return c.isWrite() && a.failure != nil && (a.executed == tool.MaybeExecuted || a.executed == "" && isFault(a.failure))
+}
+
+// findOut learns how an unsure write ended, from its late reply or its confirm read.
+// If that takes longer than the caller will wait, it goes on without the caller.
+func (c *call) findOut(ctx context.Context, ticket repair.Ticket, a answer) tool.Outcome {
+	p, life := c.proxy, c.record.Context()
+	patience, cancel := c.untilDeadline(ctx)
+	defer cancel()
+	a = c.look(patience, a)
+	c.stopIfCancelled(ctx)
+	mustLook := c.hasConfirm() && patience.Err() != nil
+	rest := func(a answer) answer {
+		if mustLook {
+			a = c.look(life, a)
+		}
+		if c.isUnsure(a) && c.late != nil {
+			<-c.late.arrived.Done()
+			a = c.look(life, a)
+		}
+		return a
+	}
+
+	switch {
+	case !c.isUnsure(a) || c.late == nil && !mustLook || life.Err() != nil:
+	case c.record.LeaveUnsure():
+		a.repeatIsSafe = c.record.FoundByRepeat()
+		told := p.count(ctx, c, ticket, a)
+		c.telemetry.Listening(&told)
+		c.spawn(func() { c.finishLate(rest(a)) }, nil)
+		return told
+	case c.record.Left(): // it was answered as pending
+		a = rest(a)
+	}
+	c.outlastConfirm()
+	return c.finish(p.count(ctx, c, ticket, a), a.executed)
+}
+
+// look returns the better answer that the late reply gives, if it has come, or else the confirm read.
+func (c *call) look(ctx context.Context, a answer) answer {
+	for {
+		if c.late != nil && c.late.arrived.Err() != nil {
+			if a = c.takeLateReply(a); !c.isUnsure(a) {
+				return a
+			}
+		}
+		if found, ok := c.confirm(ctx); ok {
+			found.attempts = a.attempts
+			return found
+		}
+		if c.late == nil || c.late.arrived.Err() == nil {
+			return a
+		}
+	}
+}
+
+func (c *call) takeLateReply(earlier answer) answer {
+	late := c.late
+	c.late = nil
+	defer late.release(nil)
+	a := attempts{call: c, answer: unsent(late.failure)}
+	if a.attempts = earlier.attempts; late.failure == nil {
+		ctx, cancel := context.WithTimeout(c.record.Context(), c.entry.Timeout)
+		defer cancel()
+		if a.Entry, a.failure = shape(ctx, c.entry.Tool, late.value); a.failure == nil {
+			a.rescued = tool.ByLateReply
+			return a.answer
+		}
+	} else if gotNoAnswer(late.failure) && late.failure.Delivery == tool.Uncertain {
+		if !errors.Is(context.Cause(c.record.Context()), calls.ErrStopping) {
+			earlier.failure = &tool.Failure{Type: tool.Transient, Cause: "it was sent, and no reply ever came"}
+		}
+		return earlier
+	}
+	if c.entry.IdempotencyHeader != "" && earlier.attempts > 1 { // this is not the only attempt that may have run
+		a.executed = tool.MaybeExecuted
+	}
+	shapeFailure(c.entry.Tool, a.failure)
+	a.noteDelivery(a.failure)
+	return c.withDoubt(a.answer)
+}
+
+// finishLate ends a write whose caller was told that it may have run.
+func (c *call) finishLate(a answer) {
+	a.repeatIsSafe = false
+	o := c.outcome(a)
+	c.remarkOnArguments(&o)
+	o.Explain()
+	// If no repeat can hear that it succeeded, one must still be held back.
+	if o.Status != tool.OK || c.record.FoundByRepeat() {
+		c.proxy.settle(c.record.Context(), c, o)
+	}
+	c.outlastConfirm()
+	c.finish(o, a.executed)
+}
+
+// outlastConfirm lets a write's request end by itself, when a read has shown first that it took effect.
+func (c *call) outlastConfirm() {
+	if late := c.late; late != nil {
+		c.spawn(func() { <-late.arrived.Done() }, nil)
+	}
+}
