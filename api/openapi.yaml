@@ -689,27 +689,26 @@ components:
             state: {type: string, enum: [closed, half_open, open]}
             failures: {type: integer, description: Failures in a row while closed.}
             failure_threshold: {type: integer, description: "The count in force. Unless the config sets it, it rises for an upstream that often fails and recovers."}
-            reset_timeout: {type: number, description: "The seconds between probes. Unless the config sets it, the most that they grow to."}
+            reset_timeout: {type: number, description: The seconds between probes.}
+            since: {type: string, format: date-time, description: "While open, when it opened."}
             probe_in: {type: number, description: "While open, the seconds until a call may probe."}
         blocks:
           type: array
-          description: The open circuits that stop only a tool, a client or a session. Each stops the calls that match all of its fields.
+          description: The open circuits that stop only one tool.
           items:
             type: object
-            required: [since, probe_in]
+            required: [tool, since, probe_in]
             properties:
               tool: {type: string}
-              client: {type: string}
-              session: {type: string}
               since: {type: string, format: date-time}
               probe_in: {type: number, description: The seconds until a call may probe.}
         tool_concurrency:
           type: object
-          description: By tool, the concurrency in force where overload has lowered it.
+          description: By overloaded tool, how many calls of the sessions that have timed out may run at once.
           additionalProperties: {type: integer}
         problem: {type: string, description: Why an MCP upstream is not connected.}
         running: {type: integer, description: Attempts in flight.}
-        waiting: {type: integer, description: "Calls that pacing, a limit or a young outage holds back."}
+        waiting: {type: integer, description: "Calls that a line, a limit or an open circuit holds back."}
         retry_tokens: {type: number, description: What is left of the retry budget.}
-        paced_tools: {type: array, items: {type: string}}
+        paced_tools: {type: array, description: The tools with throttled calls that wait in line., items: {type: string}}
         token_fetches: {type: integer, description: How often an OAuth2 token was asked for.}

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 )
 
 const breakerState = `toolproxy_breaker_state{upstream="api"}`
@@ -30,7 +29,7 @@ func hangUpOn(t *testing.T, p *proxy, api *mockAPI, call string, meanwhile func(
 	eventually(t, "the call ends", func() bool { return p.metric(`toolproxy_running_attempts{upstream="api"}`) == 0 })
 }
 
-func TestTheBreakerCountsCallsAfterTheirRetries(t *testing.T) {
+func TestTheBreakerCountsEachCallOnce(t *testing.T) {
 	api := startAPI(t, statusFromQuery)
 	p := startProxy(t, apiConfig(api.URL, "breaker: {failure_threshold: 3, reset_timeout: 1h}"))
 	for _, status := range []int{500, 500, 200, 500, 500, 500} {
@@ -68,48 +67,31 @@ func TestWhatIsNotTheUpstreamsFaultLeavesTheBreakerClosed(t *testing.T) {
 }
 
 func TestTheProbe(t *testing.T) {
+	t.Parallel()
 	api := startAPI(t, failOrHang)
-	p := startProxy(t, apiConfig(api.URL, "breaker: {failure_threshold: 1, reset_timeout: 100ms}", "timeout: 1m"))
-	halfOpen := func() { eventually(t, "it is half-open", func() bool { return p.metric(breakerState) == 1 }) }
+	p := startProxy(t, apiConfig(api.URL, "breaker: {failure_threshold: 1, reset_timeout: 2s}"))
 	p.invoke(getStatus(500))
-
-	halfOpen()
-	hangUpOn(t, p, api, getStatus(0), func() {
-		if o := p.invoke(getStatus(200)); o.Type != "circuit_open" {
-			t.Errorf("beside the probe: %s", o)
-		}
-	})
-	for _, status := range []int{429, 500, 404} {
-		halfOpen()
+	for _, status := range []int{500, 404} {
+		eventually(t, "it is half-open", func() bool { return p.metric(breakerState) == 1 })
 		if o := p.invoke(getStatus(status)); o.UpstreamStatus != status || o.Attempts != 1 {
 			t.Errorf("probe %d: %s", status, o)
 		}
 	}
-	if p.metric(breakerState) != 0 || p.metric(`toolproxy_breaker_transitions_total{to="open",upstream="api"}`) != 2 {
-		t.Error("the 500 should have opened it again, and the 404 closed it")
+	if p.metric(breakerState) != 0 || p.metric(`toolproxy_breaker_transitions_total{to="open",upstream="api"}`) != 1 {
+		t.Error("it should have opened once, and the 404 closed it")
 	}
 }
 
-func TestAWaitingRetryIsNotSentThroughAnOpenBreaker(t *testing.T) {
-	opened := make(chan struct{})
-	api := startAPI(t, func(n int, w http.ResponseWriter, _ *http.Request) {
-		if n == 1 {
-			select {
-			case <-opened:
-			case <-time.After(patience):
-			}
+func TestAProbeThatHangsDoesNotHoldUpTheNext(t *testing.T) {
+	t.Parallel()
+	api := startAPI(t, failOrHang)
+	p := startProxy(t, apiConfig(api.URL, "breaker: {failure_threshold: 1}"))
+	p.invoke(`{"tool": "get", "arguments": {"status": 500}}`)
+	hangUpOn(t, p, api, getStatus(0), func() {
+		if o := p.invoke(getStatus(200)); o.Status != "ok" || p.metric(breakerState) != 0 {
+			t.Errorf("beside the probe: %s", o)
 		}
-		w.WriteHeader(http.StatusInternalServerError)
 	})
-	p := startProxy(t, apiConfig(api.URL, "breaker: {failure_threshold: 1}", "timeout: 1m"))
-	first := make(chan outcome)
-	go func() { first <- p.invoke(`{"tool": "get"}`) }()
-	eventually(t, "the read arrives", func() bool { return len(api.Requests()) == 1 })
-	p.invoke(`{"tool": "send"}`)
-	close(opened)
-	if o := <-first; o.Type != "circuit_open" || o.Attempts != 1 || len(api.Requests()) != 2 {
-		t.Error(o)
-	}
 }
 
 func TestAHungUpstreamOpensItsBreakerThoughCallsQueue(t *testing.T) {

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -21,36 +20,25 @@ func startFleet(t *testing.T, store, config string, sharing float64) (a, b *prox
 	return a, b
 }
 
-func TestReplicasSharePausesBreakersAndRates(t *testing.T) {
+func TestReplicasShareRatesAndNoCircuit(t *testing.T) {
 	for name, store := range map[string]func(*testing.T) string{
 		"one server": func(t *testing.T) string { return redistest.Start(t).URL() },
 		"a cluster":  func(t *testing.T) string { return redistest.StartCluster(t)[0].URL() },
 		"the ACL user of the docs": func(t *testing.T) string {
-			return aclUser(t, "~toolproxy:* &toolproxy:* +get +set +del +eval +publish +subscribe +ping +time +lindex +rpush +ltrim +pexpire")
+			return aclUser(t, "~toolproxy:* +get +set +del +eval +ping +time +lindex +rpush +ltrim +pexpire")
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			api := startAPI(t, func(n int, w http.ResponseWriter, r *http.Request) {
-				w.Header().Set("Retry-After", "50")
-				statusFromQuery(n, w, r)
-			})
+			api := startAPI(t, statusFromQuery)
 			a, b := startFleet(t, store(t), apiConfig(api.URL, "breaker: {failure_threshold: 1, reset_timeout: 1h}")+
 				"  rated: {url: "+api.URL+", shared_rate_limit: 3/h, tools: {rated: {path: /}}}\n", 1)
 
 			a.invoke(getStatus(500))
-			eventually(t, "the other breaker opens", func() bool { return b.metric(breakerState) == 2 })
-			if o := b.invoke(getStatus(200)); o.Type != "circuit_open" || len(api.Requests()) != 1 {
-				t.Errorf("through an open breaker: %s", o)
+			if o := b.invoke(getStatus(200)); o.Status != "ok" || a.metric(breakerState) != 2 || b.metric(breakerState) != 0 {
+				t.Errorf("beside a replica whose breaker is open: %s", o)
 			}
-			b.do("POST", "/v1/upstreams/api/reset", "")
-			eventually(t, "the first breaker closes", func() bool { return a.metric(breakerState) == 0 })
-
-			a.invoke(getStatus(429))
-			eventually(t, "the other pauses", func() bool { return b.metric(`toolproxy_paced_tools{upstream="api"}`) == 1 })
-			if o := b.invoke(getStatus(200)); o.Type != "rate_limit" || o.Attempts != 0 {
-				t.Errorf("during a pause: %s", o)
-			}
+			eventually(t, "they know of each other", func() bool { return a.metric("toolproxy_fleet_replicas") == 2 })
 
 			for i, p := range []*proxy{a, b, b, a, b} {
 				if o := p.invoke(`{"tool": "rated", "arguments": {"status": 200}}`); (o.Status == "ok") != (i < 3) || i >= 3 && *o.RetryAfter < 3000 {

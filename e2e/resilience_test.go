@@ -23,24 +23,19 @@ func TestTheRetryBudgetRunsOut(t *testing.T) {
 	}
 }
 
-func TestARateLimitHoldsThatToolOnly(t *testing.T) {
+func TestARateLimitHoldsNoOtherCall(t *testing.T) {
 	api := startAPI(t, func(n int, w http.ResponseWriter, r *http.Request) {
 		if wait := r.URL.Query().Get("wait"); wait != "" {
 			w.Header().Set("Retry-After", wait)
 			w.WriteHeader(http.StatusTooManyRequests)
 		}
 	})
-	p := startProxy(t, apiConfig(api.URL, "retry: {max_attempts: 1}"))
-	p.invoke(`{"tool": "get", "arguments": {"wait": 1}}`)
-	if o := p.invoke(`{"tool": "get"}`); o.Attempts != 1 || api.Requests()[1].At.Sub(api.Requests()[0].At) < time.Second {
-		t.Errorf("not held: %s", o)
+	p := startProxy(t, apiConfig(api.URL))
+	if o := p.invoke(`{"tool": "get", "arguments": {"wait": 3600}}`); o.Type != "rate_limit" || o.Attempts != 1 || *o.RetryAfter < 3000 {
+		t.Errorf("a wait over max_delay: %s", o)
 	}
-	p.invoke(`{"tool": "get", "arguments": {"wait": 3600}}`)
-	if o := p.invoke(`{"tool": "get"}`); o.Type != "rate_limit" || o.Attempts != 0 || *o.RetryAfter < 3000 {
-		t.Errorf("a hold over max_delay: %s", o)
-	}
-	if o := p.invoke(`{"tool": "send"}`); o.Status != "ok" {
-		t.Errorf("another tool: %s", o)
+	if o := p.invoke(`{"tool": "get"}`); o.Status != "ok" {
+		t.Errorf("the next call: %s", o)
 	}
 }
 

@@ -93,10 +93,6 @@ func (l *listing) upstream(u *config.Upstream) {
 	if u.MCP != nil {
 		address = "mcp " + cmp.Or(address, u.MCP.Command)
 	}
-	reset := "auto"
-	if u.Breaker.ResetTimeoutSet {
-		reset = short(u.Breaker.ResetTimeout)
-	}
 	var rest string
 	if u.SharedRateLimit.Calls > 0 {
 		rest += " shared_rate_limit=" + rateText(u.SharedRateLimit)
@@ -106,7 +102,7 @@ func (l *listing) upstream(u *config.Upstream) {
 	}
 	l.line("upstream %s  %s", u.Name, address)
 	l.line("  failure_threshold=%d reset_timeout=%s max_concurrency=%d rate_limit=%s%s",
-		u.Breaker.FailureThreshold, reset, u.MaxConcurrency, rateText(u.RateLimit), rest)
+		u.Breaker.FailureThreshold, short(u.Breaker.ResetTimeout), u.MaxConcurrency, rateText(u.RateLimit), rest)
 }
 
 func rateText(r config.Rate) string {

@@ -64,13 +64,13 @@ upstreams:
 client bot  tools=[find] admin=false
 
 upstream shop  https://shop.example.com/[redacted]
-  failure_threshold=5 reset_timeout=auto max_concurrency=1024 rate_limit=600/1m
+  failure_threshold=5 reset_timeout=500ms max_concurrency=1024 rate_limit=600/1m
   tool find  GET /find/[redacted]  effect=read
-    timeout=2s deadline=21s max_attempts=3 base_delay=1s max_delay=10s
+    timeout=2s deadline=21s max_attempts=3 base_delay=1s max_delay=30s
     max_retries=3 cooldown=1m max_result_bytes=100000 cache.ttl=1m30s cache.stale=1h hedge_after=50ms
     errors: quota when .body.empty
   tool buy  POST /buy  effect=write
-    timeout=2s deadline=21s max_attempts=3 base_delay=1s max_delay=10s
+    timeout=2s deadline=21s max_attempts=3 base_delay=1s max_delay=30s
     repair=off max_result_bytes=100000 idempotency_header=Idempotency-Key
 
 local tool bash  max_retries=1 cooldown=1m ignore=[description]

@@ -4,6 +4,8 @@ upstreams:
     url: ${SCAVIO_URL:-https://api.scavio.dev/api/v2}
     headers:
       Authorization: Bearer ${SCAVIO_API_KEY}
+    timeout: 10s
+    retry: {max_delay: 10s}
     breaker: {failure_threshold: 3, reset_timeout: 30s}
     tools:
       search:

@@ -1,216 +1,226 @@
 // Package breaker stops calls that are sure to fail, and finds out soon when they
-// no longer are. An upstream has one circuit for all its calls, and a narrower
-// one for each tool, client and session that is failing.
+// no longer are. An upstream has one circuit for all its calls, and one for each tool.
 package breaker
 
 import (
+	"context"
+	"maps"
 	"sync"
 	"time"
-
-	"github.com/sony/gobreaker/v2"
 )
 
-// State is a circuit's state. Its number is the value of the state metric.
-type State int
+// recent is how long an answer shows that a tool works, and how long a tool's
+// circuit is kept beyond its reset timeout when nobody calls the tool.
+const recent = time.Minute
 
-const (
-	Closed   = State(gobreaker.StateClosed)
-	HalfOpen = State(gobreaker.StateHalfOpen)
-	Open     = State(gobreaker.StateOpen)
-)
-
-func (s State) String() string {
-	return [...]string{Closed: "closed", HalfOpen: "half_open", Open: "open"}[s]
-}
-
-// MarshalText makes a State its name in JSON.
-func (s State) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
-
-// Settings say when a circuit opens, and for how long. Where the config does not
-// set a value, the breaker starts from it and adapts.
+// Settings say when a circuit opens, and how far apart its probes are.
 type Settings struct {
 	FailureThreshold int
-	ResetTimeout     time.Duration
-	// ThresholdSet leaves one circuit, which opens at exactly that count.
+	// ThresholdSet keeps the threshold from growing with the usual run of failures.
 	ThresholdSet bool
-	// ResetTimeoutSet allows no probe before that time, and no waiting for one.
-	ResetTimeoutSet bool
+	ResetTimeout time.Duration
 }
 
-// Scope is a set of calls: those that match each field that is not empty. The
-// zero Scope is the whole upstream, and a single call fills in all it can.
-type Scope struct {
-	Tool    string `json:"tool,omitzero"`
-	Client  string `json:"client,omitzero"`
-	Session string `json:"session,omitzero"`
+// Call is a call that asks to be sent.
+type Call struct {
+	Tool   string
+	Traits Traits
+	// Retry says that the call has failed before.
+	Retry bool
+	// WaitUntil is the longest that it may wait at an open circuit. Zero does not wait.
+	WaitUntil time.Time
+	// MaxWaiting bounds the calls that wait at one circuit.
+	MaxWaiting int
 }
 
-// narrower returns the scopes below the upstream that a call belongs to.
-func (s Scope) narrower() (scopes []Scope) {
-	if s.Tool != "" {
-		scopes = append(scopes, Scope{Tool: s.Tool})
-	}
-	if s.Client != "" {
-		scopes = append(scopes, Scope{Client: s.Client})
-	}
-	if s.Session != "" {
-		scopes = append(scopes, Scope{Client: s.Client, Session: s.Session})
-	}
-	return scopes
-}
-
-// Result is what a call showed about its upstream.
-type Result int
-
-const (
-	Inconclusive Result = iota // throttled, cancelled or never tried
-	Answered                   // a success, or any refusal of that one call
-	Failed                     // a 500 or a timeout, which the call itself may have caused
-	Unavailable                // a 502, 503 or 504, which speaks of a service
-	Unreachable                // no connection, which no call can cause
-)
-
-const (
-	// maxNarrow bounds the narrower circuits. Past it, failures count toward the upstream's alone.
-	maxNarrow = 1000
-	// forgetAfter is how long a narrower circuit outlives its last failure, or its reset_timeout.
-	forgetAfter = 2 * time.Minute
-	// unavailableFor is how long one tool's or one caller's 503s must be all that
-	// an upstream says, before they are taken to be about the upstream.
-	unavailableFor = 2 * time.Second
-)
-
-// Events hear of changes, and must not call the Breaker.
-type Events struct {
-	// Changed hears each change of a circuit's state.
-	Changed func(Scope, State)
-	// Share, if set, hears what other replicas should know. See Adopt.
-	Share func(Report)
+// Refusal says which circuit is open, and when to come back.
+type Refusal struct {
+	Tool       string // empty for the upstream's circuit
+	RetryAfter time.Duration
 }
 
 // Breaker is the circuits of one upstream. It is safe for concurrent use.
 type Breaker struct {
-	events Events
+	changed func(tool string, to State)
 
-	mu         sync.Mutex
-	settings   Settings
-	whole      *circuit
-	narrow     map[Scope]*circuit
-	sweptAt    time.Time
-	answeredAt time.Time
-	// changes counts openings and closings, to tell a result that predates one.
-	changes uint64
-	waiting int
-	closing chan struct{} // closed, and replaced, when a circuit closes
+	mu       sync.Mutex
+	settings Settings
+	upstream *circuit
+	tools    map[string]*circuit
+	sweptAt  time.Time
+	// answered is the last answer, and answeredBefore the last of any other tool.
+	answered, answeredBefore answer
+	// onlyFailing is the tool of every failure since the last answer, or empty.
+	onlyFailing string
 }
 
-// New returns a closed breaker.
-func New(settings Settings, events Events) *Breaker {
-	b := &Breaker{events: events, settings: settings, narrow: map[Scope]*circuit{}, closing: make(chan struct{})}
-	b.whole = b.newCircuit(Scope{})
+type answer struct {
+	tool string
+	at   time.Time
+}
+
+// New returns a closed breaker. Changed hears when an outage begins and ends, and
+// must not call the Breaker. Its tool is empty for the upstream's circuit.
+func New(settings Settings, changed func(tool string, to State)) *Breaker {
+	b := &Breaker{changed: changed, settings: settings, tools: map[string]*circuit{}}
+	b.upstream = newCircuit(b, "")
 	return b
 }
 
-// Done counts a result. A Permit takes one, and the zero Permit ignores it.
-func (p Permit) Done(result Result) {
-	b := p.breaker
-	if b == nil {
-		return
-	}
+// Permit lets one call through, with its retries. The zero Permit lets nothing through.
+type Permit struct {
+	call           Call
+	upstream, tool pass
+	// Outlasted says that a probe failed while the call waited, so it would have failed too.
+	Outlasted bool
+}
+
+// Allow asks to send a call. At an open circuit it may wait, for the circuit to
+// close or for its own turn to probe.
+func (b *Breaker) Allow(ctx context.Context, call Call) (Permit, *Refusal) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for _, probed := range p.probes {
-		probed.outage.probesOut--
+	arrived := time.Now()
+	p := Permit{call: call}
+	var refusal *Refusal
+	if p.upstream, refusal = b.upstream.enter(ctx, call, arrived); refusal != nil {
+		return Permit{}, refusal
 	}
-	if result == Inconclusive {
-		return
-	}
-	if result == Answered {
-		b.answeredAt = time.Now()
-	}
-	// While the whole upstream is out, a failure says nothing of a tool or a caller.
-	if b.whole.outage == nil && !b.settings.ThresholdSet && (result != Answered || len(b.narrow) > 0) {
-		for _, scope := range p.call.narrower() {
-			if c := b.narrowCircuit(scope, result); c != nil {
-				c.count(p, result)
-				if c.healthy() {
-					delete(b.narrow, scope)
-				}
-			}
+	p.tool.circuit = b.circuitOf(call.Tool, arrived)
+	if !p.Probe() {
+		if p.tool, refusal = p.tool.circuit.enter(ctx, call, arrived); refusal != nil {
+			return Permit{}, refusal
 		}
 	}
-	b.whole.count(p, result)
+	p.Outlasted = b.upstream.failedProbe.After(arrived) || p.tool.circuit.failedProbe.After(arrived)
+	return p, nil
 }
 
-// narrowCircuit returns a scope's circuit, which its first failure makes, or nil.
-func (b *Breaker) narrowCircuit(scope Scope, result Result) *circuit {
-	if c := b.narrow[scope]; c != nil || result == Answered {
-		return c
+func (b *Breaker) circuitOf(tool string, now time.Time) *circuit {
+	c := b.tools[tool]
+	if c == nil {
+		b.sweep()
+		c = newCircuit(b, tool)
+		b.tools[tool] = c
 	}
-	if b.sweep(); len(b.narrow) >= maxNarrow {
-		return nil
-	}
-	b.narrow[scope] = b.newCircuit(scope)
-	return b.narrow[scope]
+	c.usedAt = now
+	return c
 }
 
-// sweep forgets the circuits that nobody has used for a while. When there is no
-// room, it also forgets those that are closed, so that one-off sessions cannot
-// keep a failing tool from having one.
+// sweep forgets the tools that nobody calls, which may be gone from the catalog.
 func (b *Breaker) sweep() {
-	now, full := time.Now(), len(b.narrow) >= maxNarrow
-	if now.Sub(b.sweptAt) < time.Second {
-		return
-	}
-	b.sweptAt = now
-	for scope, c := range b.narrow {
-		idle := now.Sub(c.run.last) > forgetAfter && (c.outage == nil || now.Sub(c.outage.probeAt) > forgetAfter)
-		if idle || full && c.outage == nil && scope.Session != "" {
-			delete(b.narrow, scope)
-		}
+	if time.Since(b.sweptAt) > recent {
+		b.sweptAt = time.Now()
+		maps.DeleteFunc(b.tools, func(_ string, c *circuit) bool { return c.forgotten() })
 	}
 }
 
-// aboutUpstream reports whether a run of failures cannot be put down to one
-// tool, one client or one session.
-func (r *run) aboutUpstream() bool {
-	confined := r.common() != Scope{}
-	return !confined || r.lastResult == Unreachable || r.lastResult == Unavailable && r.last.Sub(r.first) >= unavailableFor
-}
+// Probe reports whether the call tests an open circuit. It may make one attempt.
+func (p *Permit) Probe() bool { return !p.upstream.probeAt.IsZero() || !p.tool.probeAt.IsZero() }
 
-// CountsAttempts reports whether each attempt needs a permit of its own. If not,
-// one permit covers a call with its retries, as a configured count or time expects.
-func (b *Breaker) CountsAttempts() bool {
+// Answered ends the run of failures, and closes the call's circuits.
+func (p *Permit) Answered() {
+	b := p.upstream.circuit.breaker
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return !b.settings.ThresholdSet && !b.settings.ResetTimeoutSet
+	if b.answered.tool != p.call.Tool {
+		b.answeredBefore = b.answered
+	}
+	b.answered = answer{p.call.Tool, time.Now()}
+	p.upstream.answered()
+	p.tool.answered()
+}
+
+// Failed takes in a failed attempt. Only a call's first one adds to the run.
+func (p *Permit) Failed() {
+	traits := p.call.Traits.Traits()
+	b := p.upstream.circuit.breaker
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.upstream.gate.Counts().ConsecutiveFailures == 0 {
+		b.onlyFailing = p.call.Tool
+	} else if b.onlyFailing != p.call.Tool {
+		b.onlyFailing = ""
+	}
+	p.upstream.failed(traits)
+	p.tool.failed(traits)
+}
+
+// oneToolFails reports whether the failures are all one tool's, while another is being answered.
+func (b *Breaker) oneToolFails() bool {
+	other := b.answered
+	if other.tool == b.onlyFailing {
+		other = b.answeredBefore
+	}
+	return b.onlyFailing != "" && time.Since(other.at) < recent
+}
+
+// Standing is what a permit is good for now.
+type Standing int
+
+const (
+	// Good covers another attempt.
+	Good Standing = iota
+	// AskAgain means that a circuit is open, and the call must go back to Allow.
+	AskAgain
+	// Spent is the permit of a probe whose call cannot wait for another.
+	Spent
+)
+
+// ForRetry says how a call whose attempt has failed may be tried again.
+func (p *Permit) ForRetry() Standing {
+	b := p.upstream.circuit.breaker
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch open := p.openCircuit(); {
+	case open == nil && !p.Probe():
+		return Good
+	case open == nil, open.probesSoon() && (open.outage.young() || !p.Probe()):
+		return AskAgain
+	case p.Probe():
+		return Spent
+	default:
+		return Good // with no probe to wait for, it finishes what it began
+	}
+}
+
+// Closed reports whether both of the call's circuits are closed.
+func (p *Permit) Closed() bool {
+	b := p.upstream.circuit.breaker
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return p.openCircuit() == nil
+}
+
+func (p *Permit) openCircuit() *circuit {
+	for _, c := range [...]*circuit{p.upstream.circuit, p.tool.circuit} {
+		if c.outage != nil {
+			return c
+		}
+	}
+	return nil
 }
 
 // Reset closes every circuit and clears its count.
 func (b *Breaker) Reset() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.closeNarrow()
-	b.whole.reset()
-	b.share(Report{})
+	b.each((*circuit).close)
 }
 
-func (b *Breaker) closeNarrow() {
-	for _, c := range b.narrow {
-		c.reset()
-	}
-	clear(b.narrow)
-}
-
-// Configure changes the settings and keeps the upstream's state. If that is open,
-// the new reset timeout runs from now.
+// Configure changes the settings. An open circuit stays open, and a new reset timeout runs from now.
 func (b *Breaker) Configure(settings Settings) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if settings == b.settings {
-		return
+	old := b.settings
+	if b.settings = settings; old.ResetTimeout != settings.ResetTimeout {
+		b.each((*circuit).renewGate)
 	}
-	b.settings = settings
-	b.closeNarrow()
-	b.whole.reconfigure()
+}
+
+func (b *Breaker) each(do func(*circuit)) {
+	for _, c := range b.tools {
+		do(c)
+	}
+	do(b.upstream)
 }

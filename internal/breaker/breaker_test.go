@@ -1,95 +1,156 @@
 package breaker
 
 import (
-	"context"
+	"fmt"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 )
 
-var settings = Settings{FailureThreshold: 3, ResetTimeout: time.Minute, ThresholdSet: true, ResetTimeoutSet: true}
+var defaults = Settings{FailureThreshold: 5, ResetTimeout: 500 * time.Millisecond}
 
-var quiet = Events{Changed: func(Scope, State) {}}
+type traits []uint64
 
-// ask asks for a permit, without waiting for one.
-func ask(b *Breaker, call Scope) (Permit, bool) {
-	permit, refusal := b.Allow(context.Background(), call, Patience{})
-	return permit, refusal == nil
+func (t traits) Traits() []uint64 { return t }
+
+type rig struct {
+	*Breaker
+	t       *testing.T
+	changes []string
 }
 
-func calls(t *testing.T, b *Breaker, results ...Result) {
-	t.Helper()
-	for _, result := range results {
-		permit, ok := ask(b, Scope{})
-		if !ok {
-			t.Fatal("refused")
-		}
-		permit.Done(result)
-	}
-}
-
-func TestOnlyFailuresInARowOpenIt(t *testing.T) {
-	for _, c := range []struct {
-		results []Result
-		want    State
-	}{
-		{[]Result{Failed, Failed}, Closed},
-		{[]Result{Failed, Failed, Failed}, Open},
-		{[]Result{Failed, Failed, Answered, Failed, Failed}, Closed},
-		{[]Result{Failed, Inconclusive, Failed, Inconclusive, Failed}, Open},
-		{slices.Repeat([]Result{Inconclusive}, 10), Closed},
-	} {
-		b := New(settings, quiet)
-		if calls(t, b, c.results...); b.Status().State != c.want {
-			t.Errorf("%v: %v, want %v", c.results, b.Status().State, c.want)
-		}
-	}
-}
-
-func TestOneProbeAtATime(t *testing.T) {
+func with(t *testing.T, settings Settings, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		var changes []State
-		b := New(settings, Events{Changed: func(_ Scope, to State) { changes = append(changes, to) }})
-		early, _ := ask(b, Scope{})
-		calls(t, b, Failed, Failed, Failed)
-		if b.Holds(early) {
-			t.Error("a permit from before it opened still covers a retry")
+		r := &rig{t: t}
+		r.Breaker = New(settings, func(tool string, to State) { r.changes = append(r.changes, fmt.Sprint(tool, ":", to)) })
+		test(r)
+	})
+}
+
+func (r *rig) ask(tool string, like ...uint64) (Permit, *Refusal) {
+	return r.Allow(r.t.Context(), Call{Tool: tool, Traits: traits(like), WaitUntil: time.Now().Add(time.Hour), MaxWaiting: 10})
+}
+
+func (r *rig) permit(tool string, like ...uint64) *Permit {
+	r.t.Helper()
+	permit, refusal := r.ask(tool, like...)
+	if refusal != nil {
+		r.t.Fatalf("refused: %+v", refusal)
+	}
+	return &permit
+}
+
+func (r *rig) fail(calls int, tool string, like ...uint64) {
+	r.t.Helper()
+	for range calls {
+		r.permit(tool, like...).Failed()
+	}
+}
+
+func TestACallCountsOnceAndAnyAnswerEndsTheRun(t *testing.T) {
+	with(t, Settings{FailureThreshold: 3, ThresholdSet: true, ResetTimeout: time.Minute}, func(r *rig) {
+		r.fail(1, "a")
+		retried := r.permit("a")
+		retried.Failed()
+		if retried.Failed(); r.Status().Failures != 2 {
+			r.t.Errorf("after two calls: %+v", r.Status())
 		}
-		time.Sleep(45 * time.Second)
-		if _, refusal := b.Allow(t.Context(), Scope{}, Patience{Until: time.Now().Add(time.Hour), MaxWaiting: 9}); refusal == nil || refusal.RetryAfter != 15*time.Second {
-			t.Fatalf("got %+v", refusal)
+		retried.Answered()
+		r.fail(2, "a")
+		opener := r.permit("a")
+		opener.Failed()
+		began := time.Now()
+		if _, refusal := r.ask("b"); refusal == nil || refusal.RetryAfter.Round(time.Second) != time.Minute || time.Since(began) > 0 || opener.ForRetry() != Good {
+			r.t.Errorf("with no probe to wait for: %+v", refusal)
 		}
-		for _, result := range []Result{Inconclusive, Failed, Answered} {
-			time.Sleep(b.Status().UntilProbe + time.Millisecond)
-			probe, ok := ask(b, Scope{})
-			if _, second := ask(b, Scope{}); !ok || !probe.Probe() || second {
-				t.Fatalf("before %v: allowed %v, probe %v, second allowed %v", result, ok, probe.Probe(), second)
-			}
-			early.Done(Answered) // stale, so it must not close the breaker
-			probe.Done(result)
+		time.Sleep(time.Minute + time.Millisecond)
+		state, probe := r.Status().State, r.permit("a")
+		if _, beside := r.ask("a"); state != HalfOpen || !probe.Probe() || beside == nil || probe.ForRetry() != Spent {
+			r.t.Errorf("it was %s, and beside the probe came %+v", state, beside)
 		}
-		if want := []State{Open, HalfOpen, Open, HalfOpen, Closed}; !slices.Equal(changes, want) {
-			t.Errorf("changes %v, want %v", changes, want)
-		}
-		if permit, _ := ask(b, Scope{}); permit.Probe() {
-			t.Error("a call after closing is a probe")
+		if probe.Answered(); r.Status().State != Closed || len(r.Status().Blocks) > 0 {
+			r.t.Errorf("after an answer: %+v", r.Status())
 		}
 	})
 }
 
-func TestConfigureKeepsTheStateAndResetClearsIt(t *testing.T) {
-	b := New(settings, quiet)
-	calls(t, b, Failed, Failed)
-	b.Configure(Settings{FailureThreshold: 4, ResetTimeout: time.Hour, ThresholdSet: true, ResetTimeoutSet: true})
-	if calls(t, b, Failed); b.Status().State != Closed || b.Status().Failures != 3 {
-		t.Fatalf("%v with %d failures", b.Status().State, b.Status().Failures)
-	}
-	calls(t, b, Failed)
-	if b.Configure(settings); b.Status().State != Open || b.Status().UntilProbe > time.Minute {
-		t.Fatalf("%v for %v", b.Status().State, b.Status().UntilProbe)
-	}
-	if b.Reset(); b.Status().State != Closed || b.Status().Failures != 0 || b.Status().UntilProbe != 0 {
-		t.Errorf("%v with %d failures", b.Status().State, b.Status().Failures)
-	}
+func TestOneToolsFailuresLeaveTheUpstreamClosedWhileAnotherIsAnswered(t *testing.T) {
+	with(t, defaults, func(r *rig) {
+		r.permit("good").Answered()
+		r.fail(8, "bad")
+		if s := r.Status(); s.State != Closed || len(s.Blocks) != 1 || s.Blocks[0].Tool != "bad" {
+			r.t.Errorf("got %+v", s)
+		}
+		if r.fail(1, "good"); r.Status().State != Open {
+			r.t.Errorf("once both fail: %+v", r.Status())
+		}
+	})
+}
+
+func TestProbesComeTwiceASecondThoughTheyHangAndNothingFlaps(t *testing.T) {
+	with(t, defaults, func(r *rig) {
+		r.fail(5, "a")
+		began := time.Now()
+		var probe *Permit
+		for i := range 20 {
+			if probe = r.permit("a"); i%2 == 0 {
+				probe.Failed()
+			}
+			if !probe.Probe() || r.Status().State != Open {
+				r.t.Fatalf("probe %d: %+v", i, r.Status())
+			}
+		}
+		probe.Answered()
+		if want := []string{":open", "a:open", ":half_open", ":closed", "a:half_open", "a:closed"}; time.Since(began).Round(time.Millisecond) != 10*time.Second || !slices.Equal(r.changes, want) {
+			r.t.Errorf("%v after %v", r.changes, time.Since(began))
+		}
+	})
+}
+
+func TestTheCallLeastLikeTheFailuresProbes(t *testing.T) {
+	with(t, defaults, func(r *rig) {
+		const shared, busy, quiet = 1, 2, 3
+		r.fail(5, "a", shared, busy)
+		var calls sync.WaitGroup
+		for _, tenant := range []uint64{busy, busy, quiet, busy} {
+			calls.Go(func() {
+				permit, refusal := r.ask("a", shared, tenant)
+				if refusal != nil || permit.Probe() != (tenant == quiet) {
+					r.t.Errorf("tenant %d: probe %t, %+v", tenant, permit.Probe(), refusal)
+				}
+				if tenant == quiet {
+					permit.Answered()
+				}
+			})
+		}
+		calls.Wait()
+	})
+}
+
+func TestWaitingCallsAreBounded(t *testing.T) {
+	with(t, defaults, func(r *rig) {
+		r.fail(5, "a")
+		for range 30 {
+			go r.ask("a")
+		}
+		if synctest.Wait(); r.Status().Waiting != 10 {
+			r.t.Errorf("got %+v", r.Status())
+		}
+		if r.Reset(); r.Status().State != Closed {
+			r.t.Errorf("after a reset: %+v", r.Status())
+		}
+	})
+}
+
+func TestNewSettingsKeepACircuitOpen(t *testing.T) {
+	with(t, defaults, func(r *rig) {
+		r.fail(5, "a")
+		r.Configure(Settings{FailureThreshold: 9, ThresholdSet: true, ResetTimeout: time.Hour})
+		time.Sleep(time.Minute)
+		if _, refusal := r.ask("a"); refusal == nil || refusal.RetryAfter.Round(time.Second) != 59*time.Minute {
+			r.t.Errorf("got %+v", refusal)
+		}
+	})
 }

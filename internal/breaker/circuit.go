@@ -1,6 +1,7 @@
 package breaker
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -8,163 +9,130 @@ import (
 )
 
 const (
-	// A scope that often fails several times in a row, and then succeeds, is weak
-	// and not down. A run this many times its usual one has odds of about 1 in 1,000.
+	// What often fails several times in a row, and then succeeds, is weak and not
+	// down. A run this many times its usual one has odds of about 1 in 1,000.
 	unusualRun   = 7
 	maxThreshold = 100
 )
 
 var errFailed = errors.New("failed")
 
-// circuit is the state of one scope. gobreaker counts its failures and holds its
-// state; the outage adds when to probe. The Breaker's lock guards every method.
+// circuit guards the upstream or one tool. gobreaker counts the failures, opens,
+// and says when a probe may go. The Breaker's lock guards every method.
 type circuit struct {
 	breaker *Breaker
-	scope   Scope
-	counter *gobreaker.TwoStepCircuitBreaker[struct{}]
+	tool    string
+	gate    *gobreaker.TwoStepCircuitBreaker[struct{}]
 
-	run      run
-	usualRun float64 // the moving mean of the failures between two successes
+	usualRun float64 // the moving mean of the failures between two answers
+	blame    blame   // for the failures since the last answer
 	outage   *outage // nil while closed
-	// changed is the Breaker's count of changes when this one last opened or closed.
-	changed uint64
+
+	usedAt, failedAt time.Time
+	failedProbe      time.Time // when the last probe that failed began
 }
 
-func (b *Breaker) newCircuit(scope Scope) *circuit {
-	c := &circuit{breaker: b, scope: scope}
-	c.newCounter(0)
+// pass is one call's way through one circuit.
+type pass struct {
+	circuit *circuit
+	done    func(error) // gobreaker's; nil once the call has been counted, or if it is not to be
+	probeAt time.Time   // zero unless the call is a probe
+}
+
+func newCircuit(b *Breaker, tool string) *circuit {
+	c := &circuit{breaker: b, tool: tool}
+	c.renewGate()
 	return c
 }
 
-// newCounter starts gobreaker afresh, as it can be neither reset nor
-// reconfigured, and silently brings it to the given count and to c's state.
-func (c *circuit) newCounter(failures int) {
-	restoring := true
-	c.counter = gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
+// renewGate replaces gobreaker, which can be neither closed from outside nor reconfigured.
+func (c *circuit) renewGate() {
+	c.gate = gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
 		Timeout: c.breaker.settings.ResetTimeout,
 		ReadyToTrip: func(counts gobreaker.Counts) bool {
-			if restoring {
-				return c.outage != nil
-			}
-			return c.readyToOpen(int(counts.ConsecutiveFailures))
-		},
-		OnStateChange: func(_ string, _, to gobreaker.State) {
-			if !restoring {
-				c.breaker.events.Changed(c.scope, State(to))
-			}
+			return c.outage != nil || int(counts.ConsecutiveFailures) >= c.threshold() && (c.tool != "" || !c.breaker.oneToolFails())
 		},
 	})
-	for range failures {
-		c.tell(errFailed)
-	}
-	restoring = false
-}
-
-// tell gives gobreaker a result, unless it is open and takes none.
-func (c *circuit) tell(result error) {
-	if done, err := c.counter.Allow(); err == nil {
-		done(result)
+	if c.outage != nil {
+		c.takeProbe()
 	}
 }
-
-func (c *circuit) state() State { return State(c.counter.State()) }
 
 func (c *circuit) threshold() int {
 	settings := c.breaker.settings
 	if settings.ThresholdSet {
 		return settings.FailureThreshold
 	}
-	usual := c.usualRun
-	// A caller seldom causes a 503, so its runs of those are judged by the upstream's.
-	if c.scope.Tool == "" && c.run.lastResult == Unavailable {
-		usual = max(usual, c.breaker.whole.usualRun)
-	}
-	return min(settings.FailureThreshold+int(unusualRun*usual), maxThreshold)
+	return min(settings.FailureThreshold+int(unusualRun*c.usualRun), maxThreshold)
 }
 
-func (c *circuit) readyToOpen(failures int) bool {
-	isWhole := c.scope == Scope{}
-	return failures >= c.threshold() && (!isWhole || c.breaker.settings.ThresholdSet || c.run.aboutUpstream())
-}
-
-// healthy reports whether the circuit holds nothing that a new one would not.
-func (c *circuit) healthy() bool {
-	return c.outage == nil && c.run.length == 0 && unusualRun*c.usualRun < 1
-}
-
-// count takes in the result of a call in this scope.
-func (c *circuit) count(p Permit, result Result) {
-	if p.changes < c.changed {
-		return // it was sent before the circuit last opened or closed
-	}
-	if result == Answered {
-		c.usualRun += (float64(c.run.length) - c.usualRun) / 8
-		if c.outage != nil {
-			c.close()
-			c.breaker.share(Report{Scope: c.scope})
-		}
-		c.run = run{}
-		c.tell(nil)
-		return
-	}
-	c.run.add(p.call, result)
-	c.tell(errFailed)
-	switch {
-	case c.outage != nil:
-		for _, probed := range p.probes {
-			if probed.outage == c.outage {
-				c.outage.probeFailed(probed.gap, c.breaker.settings, result)
-			}
-		}
-	case c.state() == Open:
-		c.open(c.breaker.oldestOutage(p.call))
-	default:
-		return
-	}
-	c.breaker.share(c.report())
-}
-
-func (c *circuit) open(age time.Duration) {
-	c.outage = newOutage(age, c.breaker.settings)
-	c.breaker.changes++
-	c.changed = c.breaker.changes
-}
-
-// close ends the outage, and wakes the calls that wait.
-func (c *circuit) close() {
-	b := c.breaker
-	if c == b.whole {
-		b.closeNarrow() // what they counted was the upstream's outage
-	}
-	c.reset()
-}
-
-func (c *circuit) reset() {
-	b, wasOpen := c.breaker, c.outage != nil
-	c.outage, c.run = nil, run{}
-	c.newCounter(0)
-	if wasOpen {
-		b.changes++
-		c.changed = b.changes
-		b.events.Changed(c.scope, Closed)
-		close(b.closing)
-		b.closing = make(chan struct{})
-	}
-}
-
-func (c *circuit) reconfigure() {
-	failures := min(c.run.length, c.threshold()-1)
+// enter lets a call through, at once or after a wait, or refuses it.
+func (c *circuit) enter(ctx context.Context, call Call, arrived time.Time) (pass, *Refusal) {
 	if c.outage != nil {
-		c.outage, failures = newOutage(c.outage.age, c.breaker.settings), 1
+		return c.awaitProbe(ctx, call, arrived)
 	}
-	c.newCounter(failures)
+	done, err := c.gate.Allow()
+	if err != nil {
+		return pass{}, &Refusal{Tool: c.tool, RetryAfter: c.breaker.settings.ResetTimeout}
+	}
+	return pass{circuit: c, done: done}, nil
 }
 
-// stops reports whether the circuit is open for a call. One that differs from
-// those that have failed goes through, as nothing says that it will fail too.
-func (c *circuit) stops(call Scope) bool {
-	if c == nil || c.outage == nil {
-		return false
+func (p *pass) answered() {
+	c := p.circuit
+	run := int(c.gate.Counts().ConsecutiveFailures)
+	if c.outage != nil {
+		run = c.threshold() + c.outage.probes
 	}
-	return c.breaker.settings.ThresholdSet || c.run.lastResult == Unreachable || c.run.covers(call)
+	c.usualRun += (float64(run) - c.usualRun) / 8
+	c.blame = nil
+	if c.outage != nil {
+		c.breaker.changed(c.tool, HalfOpen)
+		c.close()
+		return
+	}
+	if run > 0 { // it ends the run, even if the call has been counted, or came through an older gate
+		p.done, _ = c.gate.Allow()
+	}
+	p.count(nil)
+}
+
+func (p *pass) failed(traits []uint64) {
+	c := p.circuit
+	if c.failedAt = time.Now(); p.probeAt.IsZero() {
+		c.blame.add(traits)
+	} else if p.probeAt.After(c.failedProbe) {
+		c.failedProbe = p.probeAt
+	}
+	if p.count(errFailed); c.outage == nil && c.gate.State() != gobreaker.StateClosed {
+		c.open()
+	}
+}
+
+func (p *pass) count(result error) {
+	if p.done != nil {
+		p.done(result)
+		p.done = nil
+	}
+}
+
+func (c *circuit) open() {
+	now := time.Now()
+	c.outage = &outage{since: now, youngUntil: now.Add(youngFor), ended: make(chan struct{})}
+	c.scheduleProbe()
+	c.breaker.changed(c.tool, Open)
+}
+
+// close ends the outage, if there is one, and lets go the calls that wait.
+func (c *circuit) close() {
+	if o := c.outage; o != nil {
+		c.outage, o.waiters = nil, nil
+		close(o.ended)
+		c.breaker.changed(c.tool, Closed)
+	}
+	c.renewGate()
+}
+
+func (c *circuit) forgotten() bool {
+	return time.Since(c.usedAt) > 2*recent+c.breaker.settings.ResetTimeout
 }

@@ -1,79 +1,177 @@
 package breaker
 
-import "time"
-
-const (
-	// Probes are this share of an outage's age apart, so that recovery is noticed
-	// at once after a blip, and a long outage gets few requests.
-	probesPerAge = 8
-	minGap       = 100 * time.Millisecond
-	// A probe that finds no connection costs the upstream nothing.
-	maxUnreachableGap = time.Second
-	// While an outage is younger than this, calls wait for its end and are not refused.
-	youngFor = 6 * time.Second
-	// A probe that nobody has come to make for this long shows that calls are few.
-	overdue = 2 * time.Second
+import (
+	"context"
+	"slices"
+	"time"
 )
 
-// outage says when an open circuit may be probed.
+const (
+	// patience is how long a call may always wait at an open circuit: just under a second.
+	patience = 900 * time.Millisecond
+	// While an outage is younger than this, calls wait for its end.
+	youngFor = 6 * time.Second
+	// maxAdvice bounds a refusal's retry_after, which grows with the outage.
+	maxAdvice = 30 * time.Second
+)
+
+// outage is the time for which a circuit is open.
 type outage struct {
-	// age grows with each failed probe, by the gap before it. Under steady calls
-	// that is the time since the opening. Under few it is less, so that an agent
-	// that fails now and then is never refused.
-	age       time.Duration
-	gap       time.Duration // before the next probe
-	probeAt   time.Time
-	probesOut int
+	since, youngUntil time.Time
+	probes            int
+	nextProbe         time.Time
+	waiters           []*waiter // oldest first
+	ended             chan struct{}
 }
 
-func newOutage(age time.Duration, settings Settings) *outage {
-	o := &outage{age: age}
-	o.setGap(settings, Failed)
-	o.probeAt = time.Now().Add(o.gap)
-	return o
+func (o *outage) young() bool { return time.Now().Before(o.youngUntil) }
+
+type waiter struct {
+	traits []uint64
+	// called is closed when the waiter leaves the list: to probe, or to make room.
+	called  chan struct{}
+	probeAt time.Time
 }
 
-func (o *outage) setGap(settings Settings, last Result) {
-	o.gap = min(max(o.age/probesPerAge, minGap), settings.ResetTimeout)
-	if settings.ResetTimeoutSet {
-		o.gap = settings.ResetTimeout
-	} else if last == Unreachable {
-		o.gap = min(o.gap, maxUnreachableGap)
+// probesSoon reports whether the next probe is near enough to wait for.
+func (c *circuit) probesSoon() bool { return time.Until(c.outage.nextProbe) < patience }
+
+// awaitProbe holds a call at an open circuit until it is the call's turn to probe,
+// the circuit closes, or the call has waited long enough. It gives up the lock meanwhile.
+func (c *circuit) awaitProbe(ctx context.Context, call Call, arrived time.Time) (pass, *Refusal) {
+	o := c.outage
+	if time.Since(c.failedAt) > youngFor { // what is known is out of date
+		o.youngUntil = time.Now().Add(youngFor)
+	}
+	giveUp := earlier(call.WaitUntil, later(arrived.Add(patience), o.youngUntil))
+	if time.Now().Before(o.nextProbe) && (!c.probesSoon() || giveUp.Before(o.nextProbe)) {
+		return pass{}, c.refusal(o)
+	}
+	w := &waiter{called: make(chan struct{})}
+	c.unlocked(func() { w.traits = call.Traits.Traits() })
+	if o.waiters = append(o.waiters, w); len(o.waiters) > call.MaxWaiting {
+		o.call(0)
+	}
+	defer o.leave(w)
+
+	for {
+		c.offerProbe(o)
+		now, waiting := time.Now(), !w.wasCalled() && ctx.Err() == nil
+		// Probes that neither fail nor end may be those of a slow upstream that is back.
+		trustAt := earlier(later(arrived, c.failedAt).Add(patience), giveUp)
+		quiet := !call.Retry && c.failedAt.Before(later(arrived, now.Add(-patience)).Add(1))
+		switch {
+		case !w.probeAt.IsZero():
+			return pass{circuit: c, probeAt: w.probeAt}, nil
+		case c.outage == nil:
+			return c.enter(ctx, call, arrived)
+		case c.outage != o, waiting && quiet && !now.Before(trustAt) && c.probesSoon() && !call.WaitUntil.IsZero():
+			return pass{circuit: c}, nil
+		case !waiting || !now.Before(giveUp) || !c.probesSoon() && now.Sub(arrived) >= patience:
+			return pass{}, c.refusal(o)
+		}
+		wake := earlier(giveUp, o.nextProbe)
+		if now.Before(trustAt) {
+			wake = earlier(wake, trustAt)
+		}
+		c.unlocked(func() { w.sleep(ctx, o, wake) })
 	}
 }
 
-// untilProbe returns how long it is until a probe may start, and 0 if one may now.
-func (o *outage) untilProbe(settings Settings) time.Duration {
-	wait := max(0, time.Until(o.probeAt))
-	if wait == 0 && settings.ResetTimeoutSet && o.probesOut > 0 {
-		return leastRetryAfter // the probe's end is unknown
-	}
-	return wait
-}
-
-// startProbe returns the gap that the probe stands for.
-func (o *outage) startProbe(settings Settings) time.Duration {
-	o.probesOut++
-	if settings.ResetTimeoutSet {
-		return o.gap
-	}
-	now := time.Now()
-	if idle := now.Sub(o.probeAt); idle > overdue {
-		o.age = max(0, o.age-idle) // what was known is out of date
-		o.setGap(settings, Failed)
-	}
-	// A probe that hangs must not hide a recovery, so others follow it, ever slower.
-	gap := max(o.gap, time.Duration(o.probesOut)*minGap)
-	o.probeAt = now.Add(gap)
-	return gap
-}
-
-func (o *outage) probeFailed(gap time.Duration, settings Settings, result Result) {
-	o.age += gap
-	o.setGap(settings, result)
-	if settings.ResetTimeoutSet {
-		o.probeAt = time.Now().Add(o.gap)
+func (w *waiter) sleep(ctx context.Context, o *outage, until time.Time) {
+	timer := time.NewTimer(time.Until(until))
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-w.called:
+	case <-o.ended:
+	case <-ctx.Done():
 	}
 }
 
-func (o *outage) young(settings Settings) bool { return !settings.ResetTimeoutSet && o.age < youngFor }
+func (w *waiter) wasCalled() bool {
+	select {
+	case <-w.called:
+		return true
+	default:
+		return false
+	}
+}
+
+func (c *circuit) unlocked(do func()) {
+	c.breaker.mu.Unlock()
+	defer c.breaker.mu.Lock()
+	do()
+}
+
+// offerProbe gives a probe that is due to the waiter least like the calls that
+// have failed. So a bystander closes a circuit that someone else has opened.
+func (c *circuit) offerProbe(o *outage) {
+	if c.outage != o || len(o.waiters) == 0 || !c.takeProbe() {
+		return
+	}
+	best, least := 0, c.blame.of(o.waiters[0].traits)
+	for i, w := range o.waiters {
+		if share := c.blame.of(w.traits); share < least {
+			best, least = i, share
+		}
+	}
+	o.probes++
+	o.waiters[best].probeAt = time.Now()
+	c.blame.add(o.waiters[best].traits)
+	o.call(best)
+}
+
+// takeProbe asks gobreaker for a probe. That counts as failed until it is answered,
+// so one that hangs does not hold up the next.
+func (c *circuit) takeProbe() bool {
+	done, err := c.gate.Allow()
+	if err == nil {
+		done(errFailed)
+		c.scheduleProbe()
+	}
+	return err == nil
+}
+
+// scheduleProbe notes when gobreaker will turn half-open, which it does not tell.
+func (c *circuit) scheduleProbe() {
+	c.outage.nextProbe = time.Now().Add(c.breaker.settings.ResetTimeout + time.Nanosecond)
+}
+
+func (o *outage) call(i int) {
+	close(o.waiters[i].called)
+	o.waiters = slices.Delete(o.waiters, i, i+1)
+}
+
+func (o *outage) leave(w *waiter) {
+	if i := slices.Index(o.waiters, w); i >= 0 {
+		o.call(i)
+	}
+}
+
+// refusal advises the time to the next probe. If probes are frequent, that says
+// nothing, and the outage's age is the better guide.
+func (c *circuit) refusal(o *outage) *Refusal {
+	wait := time.Until(o.nextProbe)
+	if wait < patience {
+		wait = time.Second
+		if c.breaker.settings.ResetTimeout < patience {
+			wait = min(max(wait, time.Since(o.since)/4), maxAdvice)
+		}
+	}
+	return &Refusal{Tool: c.tool, RetryAfter: wait}
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

@@ -4,57 +4,77 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/sony/gobreaker/v2"
 )
+
+// State is a circuit's state. Its number is the value of the state metric.
+type State int
+
+const (
+	Closed   = State(gobreaker.StateClosed)
+	HalfOpen = State(gobreaker.StateHalfOpen)
+	Open     = State(gobreaker.StateOpen)
+)
+
+func (s State) String() string {
+	return [...]string{Closed: "closed", HalfOpen: "half_open", Open: "open"}[s]
+}
+
+// MarshalText makes a State its name in JSON.
+func (s State) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
 // Status is a breaker's state now.
 type Status struct {
 	State State
 	// Failures counts those in a row so far, while closed.
 	Failures, Threshold int
-	// ResetTimeout is the time between probes, or the longest it may become.
-	ResetTimeout, UntilProbe time.Duration
-	Waiting                  int
-	Blocks                   []Block
+	ResetTimeout        time.Duration
+	// Since and UntilProbe are zero while closed.
+	Since      time.Time
+	UntilProbe time.Duration
+	Waiting    int
+	// Blocks are the tools' open circuits, oldest first. None is listed while the upstream's is open.
+	Blocks []Block
 }
 
-// Block is an open circuit that is narrower than the upstream.
+// Block is one tool's open circuit.
 type Block struct {
-	Scope
+	Tool       string
 	Since      time.Time
 	UntilProbe time.Duration
 }
 
-// Status returns the state now, with the oldest block first.
+// Status returns the state now.
 func (b *Breaker) Status() Status {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.sweep()
 	status := Status{
-		State: b.whole.state(), Failures: int(b.whole.counter.Counts().ConsecutiveFailures), Threshold: b.whole.threshold(),
-		ResetTimeout: b.settings.ResetTimeout, Waiting: b.waiting,
+		State: b.upstream.state(), Failures: int(b.upstream.gate.Counts().ConsecutiveFailures),
+		Threshold: b.upstream.threshold(), ResetTimeout: b.settings.ResetTimeout,
 	}
-	if b.whole.outage != nil {
-		status.UntilProbe = max(0, time.Until(b.whole.outage.probeAt))
-		return status
-	}
-	// One session's failures at one tool open a circuit for each, and are one block.
-	listed := map[Scope]bool{}
-	for _, c := range b.narrow {
-		if scope := c.blocked(); c.outage != nil && !listed[scope] {
-			listed[scope] = true
-			status.Blocks = append(status.Blocks, Block{scope, c.run.first, max(0, time.Until(c.outage.probeAt))})
+	b.each(func(c *circuit) {
+		o := c.outage
+		if o == nil {
+			return
 		}
-	}
-	slices.SortFunc(status.Blocks, func(a, b Block) int {
-		return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Tool, b.Tool), cmp.Compare(a.Session, b.Session))
+		status.Waiting += len(o.waiters)
+		if untilProbe := max(0, time.Until(o.nextProbe)); c == b.upstream {
+			status.Since, status.UntilProbe = o.since, untilProbe
+		} else if b.upstream.outage == nil {
+			status.Blocks = append(status.Blocks, Block{c.tool, o.since, untilProbe})
+		}
 	})
+	slices.SortFunc(status.Blocks, func(a, b Block) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Tool, b.Tool)) })
 	return status
 }
 
-// blocked returns the calls that an open circuit stops.
-func (c *circuit) blocked() Scope {
-	if c == c.breaker.whole {
-		return Scope{}
+// state is gobreaker's, except that it stays open between probes that come often,
+// so that a graph of it does not flap.
+func (c *circuit) state() State {
+	if c.outage != nil && time.Since(c.outage.nextProbe)+c.breaker.settings.ResetTimeout < 2*time.Second {
+		return Open
 	}
-	return c.run.common()
+	return State(c.gate.State())
 }

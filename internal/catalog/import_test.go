@@ -48,7 +48,7 @@ func TestOpenAPIImport(t *testing.T) {
 	list, create := tools["gh_issues_list"], tools["gh_issues_create"]
 	equal(t, "effects", []tool.Effect{list.Effect, create.Effect}, []tool.Effect{tool.Read, tool.Write})
 	equal(t, "cache", []time.Duration{list.Cache.TTL, create.Cache.TTL}, []time.Duration{time.Minute, 0})
-	equal(t, "timeouts", []time.Duration{list.Timeout, create.Timeout}, []time.Duration{3 * time.Second, 10 * time.Second})
+	equal(t, "timeouts", []time.Duration{list.Timeout, create.Timeout}, []time.Duration{3 * time.Second, time.Minute})
 	equal(t, "defaults", string(list.DefaultArguments), `{"per_page":20}`)
 	contains(t, list.Description, "List issues.")
 	if schema := string(list.InputSchema); strings.Contains(schema, "owner") || strings.Contains(schema, `"key"`) {

@@ -110,12 +110,12 @@ func TestTheSmallestConfigHasEveryDefault(t *testing.T) {
 	c := mustParse(t, smallest)
 	u := c.Upstreams[0]
 	equal(t, "listen", c.Listen, "127.0.0.1:8080")
-	equal(t, "breaker", u.Breaker, Breaker{FailureThreshold: 5, ResetTimeout: time.Minute})
+	equal(t, "breaker", u.Breaker, Breaker{FailureThreshold: 5, ResetTimeout: 500 * time.Millisecond})
 	equal(t, "concurrency", u.MaxConcurrency, 1024)
 	equal(t, "rate", u.RateLimit, Rate{})
 	equal(t, "effect", u.Tools[0].Effect, tool.Read)
 	equal(t, "policy", toolsOf(c)["forecast"].Policy, Policy{
-		Timeout: 10 * time.Second, Deadline: 45 * time.Second, Retry: Retry{3, time.Second, 10 * time.Second},
+		Timeout: time.Minute, Deadline: 195 * time.Second, Retry: Retry{3, time.Second, 30 * time.Second},
 		Repair: repair.DefaultPolicy(), MaxResultBytes: 100_000,
 	})
 	equal(t, "limits", c.Limits, Limits{
@@ -169,7 +169,7 @@ upstreams:
 	equal(t, "url", api.URL.String(), "https://api.example.com/api/v1")
 	equal(t, "headers", api.Header, http.Header{"X-Api-Key": {"abc"}, "X-Count": {"5"}, "Authorization": {"Basic bWU6cGFzcw=="}})
 	equal(t, "query", api.Query.Encode(), "tag=a&tag=b&version=2")
-	equal(t, "breaker", api.Breaker, Breaker{3, 5 * time.Second, true, true})
+	equal(t, "breaker", api.Breaker, Breaker{3, true, 5 * time.Second})
 	equal(t, "rates", []Rate{api.RateLimit, child.RateLimit}, []Rate{{600, time.Minute}, {}})
 	equal(t, "concurrency", api.MaxConcurrency, 4)
 

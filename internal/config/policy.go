@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -46,12 +47,11 @@ type Retry struct {
 // a failure. The zero value stores nothing.
 type Cache struct{ TTL, Stale time.Duration }
 
-// Breaker is when an upstream's breaker opens, and for how long.
+// Breaker is when an upstream's circuits open, and how far apart their probes are.
 type Breaker struct {
 	FailureThreshold int
+	ThresholdSet     bool // the file gives it, at any level, so it is no default
 	ResetTimeout     time.Duration
-	// These say that the file gives the value, at any level, so it is no default.
-	ThresholdSet, ResetTimeoutSet bool
 }
 
 // Rate is a number of calls in a period. The zero value is no limit.
@@ -79,13 +79,13 @@ type inherited struct {
 func builtInPolicy() inherited {
 	return inherited{
 		Policy: Policy{
-			Retry:          Retry{MaxAttempts: 3, BaseDelay: time.Second, MaxDelay: 10 * time.Second},
+			Retry:          Retry{MaxAttempts: 3, BaseDelay: time.Second, MaxDelay: 30 * time.Second},
 			Repair:         repair.DefaultPolicy(),
 			MaxResultBytes: 100_000,
 			Cache:          Cache{Stale: time.Hour},
 		},
 		cacheOff:       true,
-		breaker:        Breaker{FailureThreshold: 5, ResetTimeout: time.Minute},
+		breaker:        Breaker{FailureThreshold: 5, ResetTimeout: 500 * time.Millisecond},
 		maxConcurrency: 1024,
 		isolate:        IsolateUser,
 	}
@@ -119,7 +119,6 @@ func (p inherited) with(v value) inherited {
 	p.breaker.FailureThreshold = breaker.get("failure_threshold").count(p.breaker.FailureThreshold)
 	p.breaker.ResetTimeout = breaker.get("reset_timeout").duration(p.breaker.ResetTimeout)
 	p.breaker.ThresholdSet = p.breaker.ThresholdSet || breaker.get("failure_threshold").given()
-	p.breaker.ResetTimeoutSet = p.breaker.ResetTimeoutSet || breaker.get("reset_timeout").given()
 	return p
 }
 
@@ -213,10 +212,11 @@ func (p *inherited) repairPolicy() repair.Policy {
 	return policy
 }
 
-// applyTo returns the policy of one tool. Its upstream has set the timeout.
+// applyTo returns the policy of one tool.
 func (p *inherited) applyTo(t tool.Tool) Policy {
 	policy := p.Policy
 	policy.Repair = p.repairPolicy()
+	policy.Timeout = cmp.Or(policy.Timeout, time.Minute)
 	if policy.Deadline == 0 {
 		attempts := min(time.Duration(policy.Retry.MaxAttempts), longest/policy.Timeout)
 		policy.Deadline = policy.Timeout*attempts + 15*time.Second

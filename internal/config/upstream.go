@@ -11,7 +11,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"time"
 	"unicode"
 
 	"toolproxy/internal/upstream/httpapi/route"
@@ -119,7 +118,6 @@ func readUpstream(name string, v value, defaults inherited) *Upstream {
 	if v.get("mcp").given() {
 		u.readMCP(v)
 	} else {
-		u.Defaults.policy.Timeout = cmp.Or(u.Defaults.policy.Timeout, 10*time.Second)
 		u.setBaseURL(v.require("url"))
 		u.Passthrough = v.get("passthrough").boolean()
 		if document := v.get("openapi"); document.given() {
@@ -149,7 +147,6 @@ func (u *Upstream) Reserved() route.Reserved {
 func (u *Upstream) readMCP(upstream value) {
 	v := upstream.get("mcp").checkKeys(mcpKeys)
 	u.MCP = &MCP{Dir: v.loader.dir}
-	u.Defaults.policy.Timeout = cmp.Or(u.Defaults.policy.Timeout, time.Minute)
 	upstream.forbid("an MCP server's address goes under mcp, as in mcp: {url: ...}", "url")
 	upstream.forbid(onlyHTTP, "openapi", "result_headers", "passthrough")
 	switch {

@@ -1,91 +1,61 @@
-// Package fleet lets the replicas on one Redis treat an upstream as one caller
-// would. Each decides alone, and tells the others in the background, so a store
-// that is down or slow stops nothing.
+// Package fleet lets the replicas on one Redis keep to a shared_rate_limit
+// together. A store that is down or slow stops nothing: each then keeps to its share.
 package fleet
 
 import (
 	"context"
 	"crypto/rand"
-	"errors"
-	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
-	"toolproxy/internal/breaker"
 	"toolproxy/internal/store"
 )
 
 const (
-	// formatVersion is that of a Message. Replicas ignore any other.
-	formatVersion = 1
-	maxOutbox     = 256
-
 	heartbeatEvery = time.Second
 	goneAfter      = 5 * heartbeatEvery
-	maxReplicas    = 1000
-
-	commandTimeout = time.Second
-	reconnectEvery = 200 * time.Millisecond
-	// deniedEvery is how often to ask again for what an ACL has refused.
-	deniedEvery = 30 * time.Second
-	// pingAfter is the silence after which a subscription is tested.
-	pingAfter = 30 * time.Second
 )
 
-// Message is what one replica tells the rest. With no upstream it is a heartbeat.
-type Message struct {
-	Version int    `json:"v"`
-	From    string `json:"from"`
-	// Upstream names one with its address and credentials, by a hash.
-	Upstream string          `json:"upstream,omitzero"`
-	Pause    *Pause          `json:"pause,omitzero"`
-	Breaker  *breaker.Report `json:"breaker,omitzero"`
-}
-
-// Pause is a wait that an upstream has asked of a tool's calls.
-type Pause struct {
-	Tool       string `json:"tool"`
-	WaitMillis int64  `json:"wait_ms"`
-}
+// heartbeatScript keeps each live replica with the second in which it was last
+// heard, and returns how many there are.
+const heartbeatScript = `
+local id, life, now = ARGV[1], tonumber(ARGV[2]), tonumber(redis.call('time')[1])
+local live = {id .. '=' .. now}
+for other, heard in string.gmatch(redis.call('get', KEYS[1]) or '', '(%w+)=(%d+)') do
+  if other ~= id and now - heard <= life then live[#live + 1] = other .. '=' .. heard end
+end
+redis.call('set', KEYS[1], table.concat(live, ' '), 'ex', life)
+return #live`
 
 // Fleet is one replica's link to the others.
 type Fleet struct {
-	redis  *store.Redis // nil for a replica that is alone
-	log    *zap.Logger
-	id     string
-	hear   func(Message)
-	outbox chan Message
+	redis *store.Redis // nil for a replica that is alone
+	log   *zap.Logger
 
-	sharing atomic.Bool
-	// counting starts the heartbeats, which only a shared rate needs.
-	counting atomic.Bool
-
-	mu       sync.Mutex
-	heardAt  map[string]time.Time // by replica
-	warnedAt time.Time
+	startBeating func()
+	others       atomic.Int64
+	cutOff       atomic.Bool // the last heartbeat failed
+	warnedAt     atomic.Int64
 
 	stop    context.CancelFunc
 	stopped sync.WaitGroup
 }
 
-// Join starts to share through a store, if it is a Redis. Hear gets the other
-// replicas' messages, one at a time. The Fleet must be closed.
-func Join(shared store.Store, log *zap.Logger, hear func(Message)) *Fleet {
+// Join shares through a store, if it is a Redis. The Fleet must be closed.
+func Join(shared store.Store, log *zap.Logger) *Fleet {
 	ctx, stop := context.WithCancel(context.Background())
-	f := &Fleet{log: log, id: rand.Text(), hear: hear, outbox: make(chan Message, maxOutbox), heardAt: map[string]time.Time{}, stop: stop}
-	if f.redis, _ = shared.(*store.Redis); f.redis == nil {
-		return f
-	}
-	tried := make(chan struct{})
-	f.stopped.Go(func() { f.listen(ctx, sync.OnceFunc(func() { close(tried) })) })
-	f.stopped.Go(func() { f.speak(ctx) })
-	<-tried // so that the first calls already hear the others
+	f := &Fleet{log: log, stop: stop}
+	f.redis, _ = shared.(*store.Redis)
+	f.startBeating = sync.OnceFunc(func() {
+		if f.redis != nil {
+			f.stopped.Go(func() { f.beat(ctx) })
+		}
+	})
 	return f
 }
 
@@ -95,121 +65,56 @@ func (f *Fleet) Close() {
 	f.stopped.Wait()
 }
 
-// Sharing reports whether this replica hears the others now.
-func (f *Fleet) Sharing() bool { return f.sharing.Load() }
+// Sharing is false while this replica has a rate to share, and cannot.
+func (f *Fleet) Sharing() bool { return !f.cutOff.Load() }
 
-// Tell sends a message in the background, or drops it.
-func (f *Fleet) Tell(m Message) {
-	if !f.Sharing() {
-		return
-	}
-	select {
-	case f.outbox <- m:
-	default:
-	}
-}
+// Replicas returns how many replicas, this one included, were last known to share a rate.
+func (f *Fleet) Replicas() int { return int(f.others.Load()) + 1 }
 
-func (f *Fleet) channel() string { return f.redis.Prefix() + "fleet" }
-
-func (f *Fleet) speak(ctx context.Context) {
+// beat counts the replicas until ctx ends. The count stands still while the store is down.
+func (f *Fleet) beat(ctx context.Context) {
+	id := rand.Text()
 	heartbeat := time.NewTicker(heartbeatEvery)
 	defer heartbeat.Stop()
 	for {
-		var m Message
+		count, err := f.eval(heartbeatEvery, heartbeatScript, "replicas", id, int(goneAfter.Seconds())).Int64()
+		if f.cutOff.Store(err != nil); err == nil {
+			f.others.Store(count - 1)
+		}
 		select {
 		case <-ctx.Done():
 			return
-		case m = <-f.outbox:
 		case <-heartbeat.C:
-			if !f.counting.Load() {
-				continue
-			}
-		}
-		if client, _ := f.redis.Client(); client != nil && f.Sharing() {
-			f.publish(ctx, client, m)
 		}
 	}
 }
 
-func (f *Fleet) publish(ctx context.Context, client redis.UniversalClient, m Message) {
-	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
-	defer cancel()
-	m.Version, m.From = formatVersion, f.id
-	if text, err := json.Marshal(m); err == nil {
-		f.warnIfDenied(client.Publish(ctx, f.channel(), text).Err())
+// eval runs a script on one key, and gives up on it after a time.
+func (f *Fleet) eval(within time.Duration, script, key string, arguments ...any) *redis.Cmd {
+	client, _ := f.redis.Client()
+	if client == nil {
+		return redis.NewCmdResult(nil, redis.ErrClosed)
 	}
-}
-
-func (f *Fleet) listen(ctx context.Context, tried func()) {
-	for {
-		rest := reconnectEvery
-		if client, lost := f.redis.Client(); client != nil && f.warnIfDenied(f.subscribe(ctx, client, lost, tried)) {
-			rest = deniedEvery
-		}
-		f.sharing.Store(false)
-		tried()
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(rest):
-		}
-	}
-}
-
-// subscribe hears messages until the connection fails.
-func (f *Fleet) subscribe(ctx context.Context, client redis.UniversalClient, lost <-chan struct{}, subscribed func()) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	subscription := client.Subscribe(ctx, f.channel())
-	go func() { // a receive ends only when its connection does
-		select {
-		case <-lost:
-		case <-ctx.Done():
-		}
-		_ = subscription.Close()
+	// go-redis heeds a context only if it is set up to, so the wait is bounded here.
+	answer := make(chan *redis.Cmd, 1)
+	go func() {
+		answer <- client.Eval(context.Background(), script, []string{f.redis.Prefix() + key}, arguments...)
 	}()
-	for patience := commandTimeout; ; {
-		received, err := subscription.ReceiveTimeout(ctx, patience)
-		if patience == pingAfter && errors.Is(err, os.ErrDeadlineExceeded) {
-			patience, err = commandTimeout, subscription.Ping(ctx)
-		} else {
-			patience = pingAfter
-		}
-		if err != nil {
-			return err
-		}
-		switch received := received.(type) {
-		case *redis.Subscription:
-			f.sharing.Store(true)
-			subscribed()
-		case *redis.Message:
-			f.receive(received.Payload)
-		}
+	select {
+	case reply := <-answer:
+		f.warnIfDenied(reply.Err())
+		return reply
+	case <-time.After(within):
+		return redis.NewCmdResult(nil, context.DeadlineExceeded)
 	}
 }
 
-func (f *Fleet) receive(text string) {
-	var m Message
-	if json.Unmarshal([]byte(text), &m) != nil || m.Version != formatVersion {
+// warnIfDenied logs, once an hour, that the store's ACL refuses a command.
+func (f *Fleet) warnIfDenied(err error) {
+	if err == nil || !redis.IsPermissionError(err) && !strings.Contains(err.Error(), "can't run this command") {
 		return
 	}
-	if m.Upstream == "" {
-		f.count(m.From)
-	} else if m.From != f.id {
-		f.hear(m)
+	if hour := time.Now().Truncate(time.Hour).Unix(); f.warnedAt.Swap(hour) != hour {
+		f.log.Warn("the store's user may not share a rate limit, so this replica keeps its own; see docs/scaling.md", zap.Error(err))
 	}
-}
-
-// warnIfDenied reports whether the store's ACL refused a command, and logs that now and then.
-func (f *Fleet) warnIfDenied(err error) bool {
-	if err == nil || !redis.IsPermissionError(err) && !strings.Contains(err.Error(), "can't run this command") {
-		return false
-	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if time.Since(f.warnedAt) > time.Hour {
-		f.warnedAt = time.Now()
-		f.log.Warn("the store's user may not share pauses, breakers or rates, so this replica keeps its own; see docs/scaling.md", zap.Error(err))
-	}
-	return true
 }

@@ -1,10 +1,7 @@
 package fleet
 
 import (
-	"context"
 	"time"
-
-	"github.com/redis/go-redis/v9"
 
 	"toolproxy/internal/throttle"
 )
@@ -54,9 +51,7 @@ type Rate struct {
 // Rate returns the limit of so many calls in a period to the named upstream. If
 // that is the old one, it goes on with its count.
 func (f *Fleet) Rate(upstream string, calls int, period time.Duration, old throttle.SharedRate) *Rate {
-	if f.counting.CompareAndSwap(false, true) {
-		f.Tell(Message{})
-	}
+	f.startBeating()
 	period += min(period/20, maxMargin)
 	if r, ok := old.(*Rate); ok && r.calls == calls && r.period == period {
 		return r
@@ -86,23 +81,7 @@ func (r *Rate) bookInStore(count int) (booked throttle.Reservation, ok bool) {
 	if r.fleet.redis == nil || time.Now().Before(r.aloneUntil) {
 		return booked, false
 	}
-	client, _ := r.fleet.redis.Client()
-	if client == nil {
-		return booked, false
-	}
-	// go-redis heeds a context only if it is set up to, so the wait is bounded here.
-	answer := make(chan *redis.Cmd, 1)
-	go func() {
-		answer <- client.Eval(context.Background(), bookScript, []string{r.fleet.redis.Prefix() + r.key},
-			r.calls, r.period.Microseconds(), count, bookAhead.Microseconds())
-	}()
-	var delays []int64
-	select {
-	case reply := <-answer:
-		delays, _ = reply.Int64Slice()
-		r.fleet.warnIfDenied(reply.Err())
-	case <-time.After(slowAfter):
-	}
+	delays, _ := r.fleet.eval(slowAfter, bookScript, r.key, r.calls, r.period.Microseconds(), count, bookAhead.Microseconds()).Int64Slice()
 	now := time.Now()
 	if len(delays) == 0 {
 		r.aloneUntil = now.Add(aloneFor)

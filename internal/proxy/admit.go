@@ -2,7 +2,11 @@ package proxy
 
 import (
 	"context"
+	"hash/maphash"
+	"slices"
+	"strings"
 	"time"
+	"unicode"
 
 	"toolproxy/internal/breaker"
 	"toolproxy/internal/telemetry"
@@ -10,67 +14,71 @@ import (
 	"toolproxy/internal/tool"
 )
 
-// admit waits until the next attempt may start. If it may not, the answer says why.
-func (a *attempts) admit(ctx context.Context) (s slot, admitted bool) {
-	circuits := a.entry.upstream.breaker
-	for {
-		if !circuits.Holds(a.permit) && !a.passBreaker(ctx) {
+// admit is the gate: the breaker, then the line if the call stands in one, then the
+// operator's limits. If the attempt may not start, the answer says why.
+func (a *attempts) admit(ctx context.Context, line *throttle.LineID) (s slot, admitted bool) {
+	for needsPermit := a.attempts == 0 || a.permit.ForRetry() != breaker.Good; ; needsPermit = true {
+		if needsPermit && !a.passBreaker(ctx) {
 			return slot{}, false
 		}
-		s, refusal := a.queue(ctx)
+		wasClosed := a.permit.Closed()
+		s, refusal := a.queue(ctx, line)
 		if refusal != nil {
 			a.refusedByThrottle(refusal)
 			return slot{}, false
 		}
-		if circuits.Holds(a.permit) {
-			if a.failure != nil {
-				a.proxy.telemetry.Retried(a.entry.Upstream, a.entry.Name, a.failure.Type)
-			}
-			return s, true
+		if s.waited() && wasClosed && !a.permit.Closed() {
+			s.leaveUnused() // the breaker opened while it queued
+			continue
 		}
-		s.leaveUnused() // the breaker opened while it queued
+		if a.failure != nil {
+			a.proxy.telemetry.Retried(a.entry.Upstream, a.entry.Name, a.failure.Type)
+		}
+		return s, true
 	}
 }
 
-// scope is the call as the breaker sees it. The only tool, or the only client,
-// is left out, as its failures are those of the whole upstream.
-func (c *call) scope() breaker.Scope {
-	scope := breaker.Scope{Session: c.Session}
-	if c.catalog.toolCounts[c.entry.upstream] != 1 {
-		scope.Tool = c.entry.Name
-	}
-	if len(c.catalog.config.Clients) > 1 {
-		scope.Client = c.Client.Name
-	}
-	return scope
-}
-
-// passBreaker gets a permit, for which it may wait out a young outage.
+// passBreaker gets a permit, for which it may wait at an open circuit.
 func (a *attempts) passBreaker(ctx context.Context) bool {
-	circuits := a.entry.upstream.breaker
-	a.result = breaker.Inconclusive
-	a.tellBreaker()
-	patience := breaker.Patience{Until: a.lastStart(), MaxWaiting: a.catalog.config.Limits.MaxQueue, Attempts: a.attempts}
-	// A fallback can answer now. And a configured count is of calls, whose retries end once it is reached.
-	if a.hasFallback() || a.attempts > 0 && !circuits.CountsAttempts() {
-		patience = breaker.Patience{}
+	call := breaker.Call{Tool: a.entry.Name, Traits: a.call, Retry: a.attempts > 0, MaxWaiting: a.catalog.config.Limits.MaxQueue}
+	if !a.hasFallback() { // which can answer now
+		call.WaitUntil = a.lastStart()
 	}
 	defer a.telemetry.Waited(telemetry.Outage, time.Now())
-	var refusal *breaker.Refusal
-	if a.permit, refusal = circuits.Allow(ctx, a.scope(), patience); refusal != nil {
+	permit, refusal := a.entry.upstream.breaker.Allow(ctx, call)
+	if refusal != nil {
 		a.refusedByBreaker(refusal)
+		return false
 	}
-	return refusal == nil
+	if a.permit = permit; permit.Outlasted {
+		a.owe(tool.ByWait)
+	}
+	return true
+}
+
+var traitSeed = maphash.MakeSeed()
+
+// tracedBytes is how much of a call's arguments its traits are taken from.
+const tracedBytes = 256
+
+// Traits are who makes the call, and the words of its arguments, such as a tenant or a site.
+func (c *call) Traits() []uint64 {
+	words := strings.FieldsFunc(string(c.Arguments[:min(len(c.Arguments), tracedBytes)]), func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r)
+	})
+	owner := c.Client.Owner()
+	words = append(words, "client "+c.Client.Name, "user "+owner, "session "+owner+" "+c.Session, "tool "+c.entry.Name)
+	traits := make([]uint64, len(words))
+	for i, word := range words {
+		traits[i] = maphash.String(traitSeed, word)
+	}
+	slices.Sort(traits)
+	return slices.Compact(traits)
 }
 
 func (a *attempts) refusedByBreaker(refusal *breaker.Refusal) {
 	what := "its upstream keeps"
-	switch scope := refusal.Scope; {
-	case scope.Session != "":
-		what = "this session's calls to its upstream keep"
-	case scope.Client != "":
-		what = "this client's calls to its upstream keep"
-	case scope.Tool != "":
+	if refusal.Tool != "" {
 		what = "it keeps"
 	}
 	failure := &tool.Failure{
@@ -79,16 +87,26 @@ func (a *attempts) refusedByBreaker(refusal *breaker.Refusal) {
 	}
 	if last := a.failure; last != nil {
 		failure.Cause += "; the last attempt: " + last.Cause
-		failure.Status, failure.Detail = last.Status, last.Detail
+		failure.Status, failure.Detail, failure.Body = last.Status, last.Detail, last.Body
 	}
 	a.failure = failure
 	a.countHealth(failure)
 }
 
-// lastStart is the last moment at which an attempt that has had to wait is worth
-// starting. A write needs more time in hand, as one that is cut off may have run.
+// lastStart is the last moment at which a call that has had to wait is worth
+// sending. A write keeps a quarter of its time, as one that is cut off may have run.
 func (a *attempts) lastStart() time.Time {
-	latency, allowed := a.entry.adaptive.Latency(), a.cutoff.Sub(a.telemetry.Start)
+	needs := a.cutoff.Sub(a.telemetry.Start) / 4
+	if !a.isWrite() {
+		needs = min(needs, a.entry.load.Latency().Usual())
+	}
+	return a.cutoff.Add(-min(needs, a.entry.Timeout))
+}
+
+// lastStartFromQueue is lastStart for a call at the operator's limits. There it
+// also needs the time that the tool takes, or its slot would be wasted.
+func (a *attempts) lastStartFromQueue() time.Time {
+	latency, allowed := a.entry.load.Latency(), a.cutoff.Sub(a.telemetry.Start)
 	needs := latency.Usual()
 	if a.isWrite() {
 		needs = max(latency.Most(), allowed/4)
@@ -96,65 +114,54 @@ func (a *attempts) lastStart() time.Time {
 	return a.cutoff.Add(-min(needs, a.entry.Timeout, allowed*9/10))
 }
 
-// queue waits for a slot, as long as there would be time to use it.
-func (a *attempts) queue(ctx context.Context) (slot, *throttle.Refusal) {
-	t := a.entry
-	if a.isWrite() && time.Until(a.cutoff) < t.adaptive.Latency().Least() {
-		return slot{}, &throttle.Refusal{Reason: tooSlow}
-	}
-	ticket := throttle.Ticket{
-		Flow:  throttle.Flow{Client: a.Client.Name, Session: a.Session, Tool: t.Name},
-		Since: a.telemetry.Start, MaxHold: t.Retry.MaxDelay, MaxQueue: a.catalog.config.Limits.MaxQueue,
-		Retry: a.attempts > 0, Probe: a.permit.Probe(),
-	}
-	for {
-		ticket.Deadline = a.lastStart()
-		why, since := telemetry.Queued, time.Now()
-		if t.upstream.pacers.For(t.Name) != nil {
-			why = telemetry.Paced
-		}
-		s, refusal := takeSlot(ctx, t, ticket)
-		if refusal != nil || s.waited() {
-			a.telemetry.Waited(why, since)
-		}
-		if refusal != nil {
-			return slot{}, refusal
-		}
-		a.noteWait(s)
-		switch {
-		case ctx.Err() != nil:
-			refusal = &throttle.Refusal{Reason: throttle.Abandoned}
-		case !time.Now().Before(a.cutoff), s.waited() && time.Now().After(a.lastStart()): // more is known of the latency by now
-			refusal = &throttle.Refusal{Reason: throttle.TooLate, Wait: time.Second}
-		case !t.isHeld():
-			return s, nil
-		}
-		// Unless it is refused, a hold began while it queued: back to the pacer.
-		if s.leaveUnused(); refusal != nil {
-			return slot{}, refusal
-		}
-	}
+func (c *call) flow() throttle.Flow {
+	return throttle.Flow{Client: c.Client.Name, User: c.Client.User, Session: c.Session, Tool: c.entry.Name}
 }
 
-func (a *attempts) noteWait(s slot) {
-	if s.pacer != nil {
+// queue waits for a place in the line, if there is one, and then for a slot.
+func (a *attempts) queue(ctx context.Context, line *throttle.LineID) (s slot, refusal *throttle.Refusal) {
+	ticket := throttle.Ticket{Flow: a.flow(), Since: a.telemetry.Start, MaxQueue: a.catalog.config.Limits.MaxQueue, Probe: a.permit.Probe()}
+	var place *throttle.Place
+	if line != nil && !ticket.Probe {
+		since := time.Now()
+		ticket.Deadline = since.Add(min(time.Until(a.lastStart()), throttle.MaxLineWait))
+		place, refusal = a.entry.upstream.lines.Enter(ctx, *line, ticket, a.attempts)
+		if a.telemetry.Waited(telemetry.Paced, since); refusal != nil {
+			return slot{}, refusal
+		}
 		a.proxy.telemetry.Throttled(a.entry.Upstream, "paced")
+	}
+
+	since := time.Now()
+	ticket.Deadline = a.lastStartFromQueue()
+	s, refusal = takeSlot(ctx, a.entry, ticket)
+	if a.telemetry.Waited(telemetry.Queued, since); refusal != nil {
+		place.Leave()
+		return slot{}, refusal
 	}
 	if s.queued {
 		a.proxy.telemetry.Throttled(a.entry.Upstream, "queued")
 	}
+	s.place = place
 	a.queued = a.queued || s.waited()
+	switch now := time.Now(); {
+	case ctx.Err() != nil:
+		refusal = &throttle.Refusal{Reason: throttle.Abandoned}
+	case !now.Before(a.cutoff), s.queued && now.After(a.lastStartFromQueue()): // more is known of the latency by now
+		refusal = &throttle.Refusal{Reason: throttle.TooLate, Wait: time.Second}
+	default:
+		return s, nil
+	}
+	s.leaveUnused()
+	return slot{}, refusal
 }
 
-// tooSlow refuses a write whose deadline is shorter than the tool ever takes.
-const tooSlow throttle.Reason = "too_slow"
-
 var throttleCauses = map[throttle.Reason]string{
-	throttle.Held:      "the upstream has asked for a pause",
 	throttle.QueueFull: "too many calls are waiting for this upstream, over limits.max_queue",
 	throttle.TooLate:   "its turn under the upstream's limits does not come in time to finish before the deadline",
 }
 
+// refusedByThrottle leaves a call that has been tried with the tool's own failure.
 func (a *attempts) refusedByThrottle(refusal *throttle.Refusal) {
 	if refusal.Reason == throttle.Abandoned {
 		if a.failure == nil {
@@ -163,18 +170,8 @@ func (a *attempts) refusedByThrottle(refusal *throttle.Refusal) {
 		return
 	}
 	a.proxy.telemetry.Throttled(a.entry.Upstream, string(refusal.Reason))
-	a.stoppedByDeadline()
-	switch {
-	case a.failure == nil && refusal.Reason == tooSlow:
-		a.failure = &tool.Failure{
-			Type: tool.Transient, Cause: "its deadline is shorter than the tool has lately taken, so it was not sent",
-			Advice: "Send it again with a longer deadline.",
-		}
-	case a.failure == nil:
+	if a.cutShort = a.callerDeadline; a.failure == nil {
 		a.failure = &tool.Failure{Type: tool.RateLimit, Cause: throttleCauses[refusal.Reason], Wait: refusal.Wait, HasWait: true}
-		// A pause is the upstream's word, and a model that ignores it is looping.
-		a.uncounted = refusal.Reason != throttle.Held
-	case refusal.Reason == throttle.Held && refusal.Wait > a.failure.Wait:
-		a.failure.Wait, a.failure.HasWait = refusal.Wait, true
+		a.uncounted = true
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"toolproxy/internal/store/cache"
-	"toolproxy/internal/throttle/retry"
 	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream"
 )
@@ -20,28 +19,31 @@ type reply struct {
 	cutOff bool
 	// hung marks one that got no answer in half of its timeout or more.
 	hung bool
+	// overloaded marks one that hung, perhaps because too many were running.
+	overloaded bool
 }
 
 // attempt sends the request once, to end by cutoff, and gives its slot back.
 func (c *call) attempt(ctx context.Context, s slot, number int, cutoff time.Time) (r reply) {
-	defer s.leave()
 	t := c.entry
+	defer c.afterAttempt(t.leaveLimits)
+	defer s.place.Leave()
 	timed, cancel := upstream.WithTimeout(ctx, t.Timeout, cutoff)
 	defer cancel()
 
-	started, record := t.adaptive.Start(), c.telemetry.StartAttempt(t.Upstream, number)
+	started, record := time.Now(), c.telemetry.StartAttempt(t.Upstream, number)
 	value, failure := c.request.Send(timed, record.Trace)
 	if failure != nil && gotNoAnswer(failure) {
 		if r.hungUp = ctx.Err() != nil; r.hungUp {
 			failure.Type, failure.Cause = tool.Transient, "the caller hung up"
 		} else if upstream.TimedOut(timed) {
-			r.cutOff, r.hung = !time.Now().Before(cutoff), time.Since(started.Started) >= t.Timeout/2
+			r.cutOff, r.hung = !time.Now().Before(cutoff), time.Since(started) >= t.Timeout/2
 			failure.Type, failure.Cause = tool.Transient, timeoutCause(t.Timeout, r.cutOff)
 		}
 	}
 	record.End(failure, ctx.Err() != nil)
 	if callersFault := r.hungUp || r.cutOff && c.callerDeadline && !r.hung; callersFault {
-		c.countGaveUp(started.Started)
+		c.countGaveUp(started)
 	} else {
 		c.countHealth(failure)
 	}
@@ -49,18 +51,23 @@ func (c *call) attempt(ctx context.Context, s slot, number int, cutoff time.Time
 	// These come before the slot is given back, so that they apply to the next in line.
 	switch {
 	case failure == nil:
-		s.answered()
-		t.adaptive.Answered(started, t.Timeout)
+		if s.place.Widen(); s.place == nil {
+			t.upstream.lines.Answered(c.throttleLine())
+		}
+		t.load.Answered(started)
 		r.Entry, failure = shape(timed, t.Tool, value)
 	case r.hung:
-		t.adaptive.TimedOut(started)
-	case failure.Type == tool.RateLimit && !isOurOwn(failure):
-		backoff := retry.Backoff{Base: t.Retry.BaseDelay, Max: t.Retry.MaxDelay}
-		c.proxy.pause(t, cmp.Or(failure.Wait, backoff.Nominal(number)))
+		if r.overloaded = t.load.TimedOut(c.flow(), started); r.overloaded {
+			s.place.Narrow(0)
+		}
+	case isThrottle(failure):
+		s.place.Narrow(cmp.Or(failure.Wait, t.Retry.BaseDelay))
 	}
 	r.failure = failure
 	return r
 }
+
+func (c *call) afterAttempt(release func()) { release() }
 
 // gotNoAnswer reports whether the end of the attempt's context may be the real cause.
 func gotNoAnswer(f *tool.Failure) bool {

@@ -1,31 +1,30 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"time"
 
 	"toolproxy/internal/breaker"
+	"toolproxy/internal/throttle"
 	"toolproxy/internal/throttle/retry"
 	"toolproxy/internal/tool"
 )
 
 // attempts are one call's dealings with its upstream:
 //
-//	retry( breaker → pace and limit → timeout( attempt → classify ))
+//	breaker → retry( line → limits → timeout( attempt → classify ))
 type attempts struct {
 	*call
 	answer
 	// cutoff is when the last attempt must end: the deadline, less what a fallback needs.
 	cutoff  time.Time
+	permit  breaker.Permit
 	backoff retry.Backoff
 	queued  bool // it has waited for a slot, so it had less than its whole deadline
 	free    int  // the attempts that max_attempts does not count
 	renewed bool // it has had its one renewal of an OAuth2 token
-
-	permit breaker.Permit
-	// result is what the last attempt showed, until the breaker has been told.
-	result breaker.Result
 }
 
 // send tries the upstream until it answers, or another try would be of no use.
@@ -34,10 +33,13 @@ func (c *call) send(ctx context.Context) answer {
 		call: c, answer: unsent(nil), cutoff: c.deadline.Add(-c.timeForFallback()),
 		backoff: retry.Backoff{Base: c.entry.Retry.BaseDelay, Max: c.entry.Retry.MaxDelay},
 	}
-	defer a.tellBreaker()
+	var line *throttle.LineID
+	if c.entry.load.Overloads(c.flow()) {
+		line = new(c.overloadLine())
+	}
 	for {
 		a.noteUnsent()
-		slot, admitted := a.admit(ctx)
+		slot, admitted := a.admit(ctx, line)
 		if !admitted {
 			break
 		}
@@ -46,14 +48,17 @@ func (c *call) send(ctx context.Context) answer {
 			refusal.attempts = a.attempts
 			return refusal
 		}
-		a.record(a.round(ctx, slot))
-		if a.failure == nil || !a.waitToRetry(ctx) {
+		last := a.round(ctx, slot)
+		if a.record(last); a.failure == nil {
+			return a.answer
+		}
+		next, again := a.planRetry(last)
+		if !again || !a.waitFor(ctx, next) {
 			break
 		}
+		line = next.line
 	}
-	if a.failure != nil && ctx.Err() != nil {
-		a.cutShort, a.result = true, breaker.Inconclusive
-	}
+	a.rescued, a.cutShort = "", a.cutShort || ctx.Err() != nil
 	return a.answer
 }
 
@@ -64,32 +69,38 @@ func (a *attempts) noteUnsent() {
 	}
 }
 
-// tellBreaker gives the permit back, with what its attempts showed.
-func (a *attempts) tellBreaker() {
-	a.permit.Done(a.result)
-	a.permit, a.result = breaker.Permit{}, breaker.Inconclusive
+// owe notes what the call will owe its answer to, should it get one. The first cause stands.
+func (a *attempts) owe(rescue tool.Rescue) { a.rescued = cmp.Or(a.rescued, rescue) }
+
+// record adds an attempt's end to the answer, and tells the breaker.
+func (a *attempts) record(last reply) {
+	if last.failure != nil {
+		a.noteOutstanding(last.failure)
+		a.noteDelivery(last.failure)
+	}
+	a.Entry, a.failure = last.Entry, last.failure
+	a.cutShort = last.cutOff && a.callerDeadline
+	switch {
+	case last.failure == nil:
+		a.permit.Answered()
+		a.entry.upstream.budget.Earn()
+	case last.hungUp, last.cutOff && !last.hung && (a.callerDeadline || a.queued):
+		// It had too little time to show anything.
+	case showsFault(last.failure):
+		a.permit.Failed()
+	case showsLife(last.failure):
+		a.permit.Answered()
+	}
 }
 
-// record adds an attempt's end to the answer.
-func (a *attempts) record(last reply) {
-	a.Entry, a.failure = last.Entry, last.failure
-	if last.failure == nil {
-		a.result = breaker.Answered
-		a.entry.upstream.budget.Earn()
-		return
+// noteOutstanding decides whether the upstream is still running an earlier request
+// with this call's key. After a lost reply, a 409 says so whatever its words.
+func (a *attempts) noteOutstanding(failure *tool.Failure) {
+	conflict := failure.Status == http.StatusConflict && a.executed == tool.MaybeExecuted
+	said := failure.Outstanding && (a.attempts > 1 || a.IdempotencyKey != "")
+	if failure.Outstanding = a.entry.IdempotencyHeader != "" && a.entry.Effect != tool.Read && (conflict || said); failure.Outstanding {
+		failure.Type = tool.Transient
 	}
-	a.cutShort = last.cutOff && a.callerDeadline
-	// Callers whose deadlines are all a little under the timeout must not keep a hang from counting.
-	hung := last.hung && a.entry.upstream.breaker.CountsAttempts()
-	switch {
-	case last.hungUp || a.cutShort && !hung:
-		a.result = breaker.Inconclusive
-	case last.cutOff && a.queued && !hung:
-		// Its time went on queueing, so it shows nothing. An earlier attempt may have.
-	default:
-		a.result = breakerResult(last.failure)
-	}
-	a.noteDelivery(last.failure)
 }
 
 // noteDelivery keeps count of how far the attempts got, taken together.
@@ -97,7 +108,7 @@ func (a *attempts) noteDelivery(failure *tool.Failure) {
 	switch {
 	case failure.Delivery == tool.Completed:
 		a.executed = tool.WasExecuted
-	case failure.Delivery == tool.Uncertain, a.isOutstanding(failure):
+	case failure.Delivery == tool.Uncertain, failure.Outstanding:
 		a.executed = tool.MaybeExecuted
 	case failure.Delivery == tool.Reported && a.executed == tool.NotExecuted:
 		a.executed = ""
@@ -108,28 +119,17 @@ func (a *attempts) noteDelivery(failure *tool.Failure) {
 	}
 }
 
-// isOutstanding reports whether the upstream is still running an earlier request with this call's key.
-func (a *attempts) isOutstanding(failure *tool.Failure) bool {
-	return failure.Outstanding && a.entry.IdempotencyHeader != "" && a.entry.Effect != tool.Read &&
-		(a.attempts > 1 || a.IdempotencyKey != "")
-}
-
-func breakerResult(failure *tool.Failure) breaker.Result {
-	reached := failure.Status != 0 || failure.Delivery != tool.Unsent && failure.Delivery != tool.Uncertain
-	// A locked or busy resource is worth a retry, and shows that the upstream is up.
+// showsFault reports whether a failure counts toward the breaker. One that was read
+// from a tool's words does not, and neither does a resource that is locked or busy.
+func showsFault(failure *tool.Failure) bool {
 	busy := failure.Type == tool.Transient && failure.Delivery != tool.Uncertain && failure.Status != 0 &&
 		failure.Status < http.StatusInternalServerError && failure.Status != http.StatusRequestTimeout
-	switch {
-	case !failure.Type.Handling().TripsBreaker || busy:
-		if reached && failure.Type != tool.RateLimit {
-			return breaker.Answered
-		}
-		return breaker.Inconclusive
-	case failure.Delivery == tool.Unsent:
-		return breaker.Unreachable
-	case failure.Status >= http.StatusBadGateway && failure.Status <= http.StatusGatewayTimeout:
-		return breaker.Unavailable
-	default:
-		return breaker.Failed
-	}
+	return failure.Type.Handling().TripsBreaker && !busy && (!failure.Guessed || failure.Status >= http.StatusInternalServerError)
+}
+
+// showsLife reports whether a failure is the upstream's own answer to that one call.
+// A rate limit is not, as it may come from a gateway in front.
+func showsLife(failure *tool.Failure) bool {
+	reached := failure.Status != 0 || failure.Delivery != tool.Unsent && failure.Delivery != tool.Uncertain
+	return reached && failure.Type != tool.RateLimit
 }

@@ -16,12 +16,11 @@ import (
 // snapshot is the tools of one config. It never changes: a reload, an MCP
 // upstream's new list or a document that comes late swaps in another whole.
 type snapshot struct {
-	config     *catalog.Catalog
-	upstreams  []*upstreamState // one for each of config.Upstreams
-	tools      map[string]*entry
-	toolCounts map[*upstreamState]int
-	listed     []tool.Tool
-	search     toolSearch
+	config    *catalog.Catalog
+	upstreams []*upstreamState // one for each of config.Upstreams
+	tools     map[string]*entry
+	listed    []tool.Tool
+	search    toolSearch
 	// findings are the mistakes and warnings about these tools that have been logged.
 	findings map[config.Mistake]bool
 }
@@ -30,7 +29,7 @@ type snapshot struct {
 type entry struct {
 	*catalog.Tool
 	upstream *upstreamState
-	adaptive *throttle.Adaptive
+	load     *throttle.Load
 }
 
 // acquire finds a client's tool, and holds its upstream open until release.
@@ -100,7 +99,7 @@ func (p *Proxy) swap(cfg *catalog.Catalog, states []*upstreamState) {
 
 func (p *Proxy) publish(cfg *catalog.Catalog, states []*upstreamState) {
 	old := p.catalog.Load()
-	next := &snapshot{config: cfg, upstreams: states, tools: map[string]*entry{}, toolCounts: map[*upstreamState]int{}}
+	next := &snapshot{config: cfg, upstreams: states, tools: map[string]*entry{}}
 	lists, byName := catalog.Lists{}, map[string]*upstreamState{}
 	for i, u := range cfg.Upstreams {
 		byName[u.Name] = states[i]
@@ -123,12 +122,11 @@ func (p *Proxy) publish(cfg *catalog.Catalog, states []*upstreamState) {
 }
 
 func (p *Proxy) add(next, old *snapshot, state *upstreamState, t *catalog.Tool) {
-	e := &entry{Tool: t, upstream: state, adaptive: &throttle.Adaptive{}}
+	e := &entry{Tool: t, upstream: state, load: &throttle.Load{}}
 	if was := old.tools[t.Name]; was != nil && was.upstream == state {
-		e.adaptive = was.adaptive
+		e.load = was.load
 	}
 	next.tools[t.Name] = e
-	next.toolCounts[state]++
 	// A default argument shows in the schema, and may have come from the environment.
 	listed := t.Tool
 	listed.Description, listed.InputSchema = p.redactor.String(t.Description), p.redactor.JSON(t.InputSchema)

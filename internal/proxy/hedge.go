@@ -54,7 +54,9 @@ func (a *attempts) hedged(ctx context.Context, s slot) reply {
 	select {
 	case r = <-first:
 		if fromHedge = r.failure != nil; fromHedge {
-			r = <-hedge
+			if r = <-hedge; r.failure == nil {
+				a.owe(tool.ByHedge) // one that is only quicker rescues nothing
+			}
 		}
 	case r = <-hedge:
 		if fromHedge = r.failure == nil; !fromHedge {
@@ -68,7 +70,7 @@ func (a *attempts) hedged(ctx context.Context, s slot) reply {
 // admitHedge takes a slot only if one is spare: a hedge never queues, and never
 // adds to the load of an upstream that is throttling or failing.
 func (a *attempts) admitHedge() (s slot, admitted bool) {
-	if !a.entry.upstream.breaker.Holds(a.permit) {
+	if lines := &a.entry.upstream.lines; !a.permit.Closed() || lines.InUse(a.throttleLine()) || lines.InUse(a.overloadLine()) {
 		return slot{}, false
 	}
 	if s, admitted = takeSpareSlot(a.entry); admitted && !a.spendToken() {

@@ -36,7 +36,7 @@ func (p *Proxy) ReadMCP(ctx context.Context, name string, request tool.Call, par
 		t := &catalog.Tool{Tool: tool.Tool{Name: c.Tool, Effect: tool.Read, Upstream: name}}
 		t.Policy = c.catalog.config.Upstreams[i].Defaults.Policy(t.Tool)
 		t.HedgeAfter, t.Fallback = 0, ""
-		c.entry = &entry{Tool: t, upstream: c.catalog.upstreams[i], adaptive: &throttle.Adaptive{}}
+		c.entry = &entry{Tool: t, upstream: c.catalog.upstreams[i], load: &throttle.Load{}}
 		defer c.releaseTool()
 		read.Request = c.entry.upstream.mcp.PrepareRead(c.Tool, params, upstream.Input{Client: c.Client, Session: c.Session, Redactor: c.redactor, Progress: c.Progress, Peer: c.Peer})
 		c.request, c.deadline = read, c.telemetry.Start.Add(t.Deadline)

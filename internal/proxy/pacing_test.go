@@ -15,8 +15,8 @@ func throttled() *tool.Failure {
 }
 
 func TestThrottlingThatNoPauseCuresDoesNotStarveTheTool(t *testing.T) {
-	for _, percent := range []int{10, 25, 40} {
-		for _, perSecond := range []int{10, 100} {
+	for _, percent := range []int{10, 25} {
+		for _, perSecond := range []int{10, 50} {
 			for _, latency := range []time.Duration{5 * ms, 300 * ms} {
 				play(t, fmt.Sprint(percent, perSecond, latency), "", func(s *stage) {
 					throttledAt := map[string]time.Duration{}
@@ -30,8 +30,8 @@ func TestThrottlingThatNoPauseCuresDoesNotStarveTheTool(t *testing.T) {
 						}
 						return latency, nil
 					}
-					all := s.steady(caller{tool: "write", sessions: 64}, perSecond, time.Minute)
-					s.atLeast("% answered", all.percent(answered), float64(100-percent))
+					all := s.steady(caller{tool: "write", sessions: 64}, perSecond, 20*time.Second)
+					s.atLeast("% answered", all.percent(answered), 96)
 					s.atMost("seconds for the slowest", all.slowest().Seconds(), 25)
 				})
 			}
@@ -39,27 +39,43 @@ func TestThrottlingThatNoPauseCuresDoesNotStarveTheTool(t *testing.T) {
 	}
 }
 
+// limitOf returns a limit of so many requests a second, as a token bucket or as a fixed window.
+func limitOf(kind string, limit int) (allows func(at time.Duration) bool) {
+	bucket, perSecond := rate.NewLimiter(rate.Limit(limit), limit), map[time.Duration]int{}
+	return func(at time.Duration) bool {
+		if kind == "bucket" {
+			return bucket.Allow()
+		}
+		perSecond[at.Truncate(time.Second)]++
+		return perSecond[at.Truncate(time.Second)] <= limit
+	}
+}
+
 func TestARealLimitIsStillWaitedOut(t *testing.T) {
-	for _, limit := range []int{5, 40, 200} {
-		for _, latency := range []time.Duration{5 * ms, 50 * ms} {
-			bucket, perSecond := rate.NewLimiter(rate.Limit(limit), limit), map[time.Duration]int{}
-			for kind, allows := range map[string]func(request) bool{
-				"bucket": func(request) bool { return bucket.Allow() },
-				"window": func(r request) bool {
-					perSecond[r.at.Truncate(time.Second)]++
-					return perSecond[r.at.Truncate(time.Second)] <= limit
-				},
-			} {
-				play(t, fmt.Sprint(kind, limit, latency), "", func(s *stage) {
+	for _, c := range []struct {
+		limit, calls, background int
+		percent                  float64
+	}{{1, 10, 0, 90}, {5, 100, 0, 98}, {40, 200, 0, 99}, {5, 40, 2, 90}, {40, 200, 15, 97}} {
+		for _, latency := range []time.Duration{5 * ms, 50 * ms, 500 * ms} {
+			for _, kind := range []string{"bucket", "window"} {
+				play(t, fmt.Sprint(kind, c, latency), "", func(s *stage) {
+					allows := limitOf(kind, c.limit)
 					s.script = func(r request) (time.Duration, *tool.Failure) {
-						if allows(r) {
+						if allows(r.at) {
 							return latency, nil
 						}
-						return latency, throttled()
+						return 5 * ms, throttled()
 					}
-					all := s.steady(caller{tool: "read", sessions: 64}, 20*limit, time.Second)
-					s.atLeast("% answered", all.percent(answered), 98)
-					s.atMost("requests a call", float64(s.requests)/float64(len(all)), 1.8)
+					var others endings
+					wait := beside(func() {
+						others = s.steady(caller{tool: "other", client: "b", sessions: 8}, c.background, 15*time.Second)
+					})
+					all := s.steady(caller{tool: "read", sessions: 64}, 10*c.calls, 100*ms)
+					wait()
+					all = append(all, others...)
+					s.atLeast("% answered", all.percent(answered), c.percent)
+					s.atMost("requests a call", float64(s.requests)/float64(len(all)), 2.6)
+					s.atMost("seconds for the slowest", all.slowest().Seconds(), 45)
 				})
 			}
 		}

@@ -85,7 +85,7 @@ func New(cfg *catalog.Catalog, o Options) *Proxy {
 		Version:       o.Version,
 	}
 	p.catalog.Store(&snapshot{config: cfg})
-	p.fleet = fleet.Join(o.Shared, o.Telemetry.Log, p.hearFleet)
+	p.fleet = fleet.Join(o.Shared, o.Telemetry.Log)
 	p.redactor.Configure(cfg.Secrets)
 	states := p.statesFor(cfg.Config)
 	p.swap(cfg, states)
@@ -98,7 +98,7 @@ func New(cfg *catalog.Catalog, o Options) *Proxy {
 	p.telemetry.Gauge("pending_calls", "Calls that this replica has answered as pending, and is still running.", func() float64 { return float64(p.calls.Pending()) })
 	p.telemetry.Gauge("kept_result_bytes", "Memory that kept results and pending calls' outcomes hold now.", func() float64 { return float64(p.calls.Bytes()) })
 	if _, isRedis := o.Shared.(*store.Redis); isRedis {
-		p.telemetry.Gauge("fleet_sharing", "1 while this replica shares pauses and breakers with the others on its Redis.", func() float64 { return telemetry.Flag(p.fleet.Sharing()) })
+		p.telemetry.Gauge("fleet_sharing", "0 while this replica cannot share a shared_rate_limit through its Redis, else 1.", func() float64 { return telemetry.Flag(p.fleet.Sharing()) })
 		p.telemetry.Gauge("fleet_replicas", "Replicas that are known to draw on a shared_rate_limit, this one included.", func() float64 { return float64(p.fleet.Replicas()) })
 	}
 	return p

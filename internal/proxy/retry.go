@@ -7,73 +7,101 @@ import (
 
 	"toolproxy/internal/breaker"
 	"toolproxy/internal/classify"
+	"toolproxy/internal/clock"
 	"toolproxy/internal/telemetry"
 	"toolproxy/internal/throttle"
 	"toolproxy/internal/tool"
 )
 
-// waitToRetry decides whether to try again, and if so waits until it is time.
-func (a *attempts) waitToRetry(ctx context.Context) bool {
-	failure, state := a.failure, a.entry.upstream
-	if ctx.Err() != nil {
-		return false
-	}
-	if failure.Status == http.StatusUnauthorized && state.renewsTokens && !a.renewed {
-		a.renewed = true // the upstream has dropped the refused token, and fetches a new one
-		a.free++
-		return true
-	}
-	lastTry, countsAttempts := a.permit.LastTry, state.breaker.CountsAttempts()
-	if countsAttempts {
-		a.tellBreaker()
-	}
-	outstanding := a.isOutstanding(failure) && a.entry.Retry.MaxAttempts > 1
-	if outstanding {
-		a.free++ // asking again is how to get the result
-	}
-	if lastTry || a.tries() >= a.entry.Retry.MaxAttempts || !a.safeToResend(failure) || failure.Wait > a.entry.Retry.MaxDelay {
-		return false
-	}
-	delay := a.delayAfter(failure)
-	if outstanding {
-		delay = max(min(delay, maxPollDelay), failure.Wait, minPollDelay)
-	}
-	if delay >= time.Until(a.lastStart()) {
-		a.stoppedByDeadline()
-		return false
-	}
-	a.noteUnsent()
-	switch {
-	case delay+a.entry.Timeout >= time.Until(a.deadline) && a.hasFallback():
-		return false // a retry that hangs would leave the fallback little time
-	case failure.Type == tool.RateLimit && !isOurOwn(failure):
-		// Where pacing does the waiting, the call keeps its place in line.
-		return delay <= throttle.MaxHold && a.entry.isHeld() || a.backOff(ctx, delay)
-	case outstanding, isOurOwn(failure), countsAttempts && state.breaker.InOutage(a.scope()):
-		// These add nothing to an outage's load, so they need no budget.
-		return a.backOff(ctx, delay)
-	default:
-		return a.spendToken() && a.backOff(ctx, delay)
-	}
-}
-
 // An outstanding key is asked about this often, whatever the backoff: a long delay
 // would pass the deadline with the result still to come.
 const minPollDelay, maxPollDelay = 100 * time.Millisecond, 2 * time.Second
 
+// retryPlan is how a call that has failed is tried again.
+type retryPlan struct {
+	delay time.Duration
+	line  *throttle.LineID // where it stands after the delay, if anywhere
+	// budgeted marks a retry that nothing else holds back, so it adds to the upstream's load.
+	budgeted bool
+	rescue   tool.Rescue
+}
+
+// planRetry decides whether and how to try again.
+func (a *attempts) planRetry(last reply) (plan retryPlan, again bool) {
+	failure, policy := a.failure, a.entry.Retry
+	if failure.Status == http.StatusUnauthorized && a.entry.upstream.renewsTokens && !a.renewed {
+		a.renewed = true // the upstream has dropped the refused token, and fetches a new one
+		a.free++
+		return retryPlan{rescue: tool.ByRetry}, true
+	}
+	if failure.Outstanding && policy.MaxAttempts > 1 {
+		a.free++ // asking again is how to get the result
+	}
+	standing := a.permit.ForRetry()
+	if standing == breaker.Spent || a.tries() >= policy.MaxAttempts || !a.safeToResend(failure) || failure.Wait > policy.MaxDelay {
+		return retryPlan{}, false
+	}
+
+	plan = retryPlan{delay: a.delayAfter(failure), rescue: tool.ByRetry}
+	switch {
+	case failure.Outstanding:
+		plan.delay = max(min(plan.delay, maxPollDelay), failure.Wait, minPollDelay)
+	case isThrottle(failure):
+		plan.line, plan.rescue = new(a.throttleLine()), tool.ByWait
+	case !isOurOwn(failure):
+		plan.budgeted = standing == breaker.Good
+		if last.overloaded {
+			plan.line = new(a.overloadLine())
+		}
+	}
+	// A retry that hangs would leave the fallback little time.
+	return plan, !a.hasFallback() || plan.delay+a.entry.Timeout < time.Until(a.deadline)
+}
+
+// waitFor waits until it is time for a retry, and reports whether that is still to be made.
+func (a *attempts) waitFor(ctx context.Context, plan retryPlan) bool {
+	if ctx.Err() != nil {
+		return false
+	}
+	if plan.delay >= time.Until(a.lastStart()) {
+		a.cutShort = a.callerDeadline
+		return false
+	}
+	if plan.budgeted && !a.spendToken() {
+		return false
+	}
+	a.owe(plan.rescue)
+	a.noteUnsent()
+	why := telemetry.Backoff
+	if a.failure.Wait > 0 {
+		why = telemetry.StatedWait
+	}
+	defer a.telemetry.Waited(why, time.Now())
+	return clock.Sleep(ctx, plan.delay)
+}
+
+// throttleLine is the upstream's, unless each user has a credential and so a quota of their own.
+func (c *call) throttleLine() throttle.LineID {
+	if c.entry.upstream.perUser {
+		return throttle.LineID{Owner: c.Client.Owner()}
+	}
+	return throttle.LineID{}
+}
+
+func (c *call) overloadLine() throttle.LineID { return throttle.LineID{Tool: c.entry.Name} }
+
 // isOurOwn reports whether a failure is the proxy's own lack of descriptors or memory.
 func isOurOwn(failure *tool.Failure) bool { return failure.Rule == classify.OwnShortage }
 
-// stoppedByDeadline keeps a caller's own haste from counting against the upstream.
-func (a *attempts) stoppedByDeadline() {
-	if a.cutShort = a.callerDeadline; a.cutShort {
-		a.result = breaker.Inconclusive
-	}
+// isThrottle reports whether the upstream has surely asked for fewer calls.
+func isThrottle(failure *tool.Failure) bool {
+	return failure.Type == tool.RateLimit && !failure.Guessed && !isOurOwn(failure)
 }
 
 // tries counts the attempts that max_attempts limits.
 func (a *attempts) tries() int { return a.attempts - a.free }
 
+// safeToResend lets a write go again only if it surely did not run, which wording alone cannot show.
 func (a *attempts) safeToResend(failure *tool.Failure) bool {
 	if !failure.Type.Handling().Retried {
 		return false
@@ -81,15 +109,15 @@ func (a *attempts) safeToResend(failure *tool.Failure) bool {
 	if !a.isWrite() || a.entry.IdempotencyHeader != "" {
 		return true
 	}
-	return failure.Delivery == tool.Unsent || failure.Delivery == tool.Refused && failure.Type == tool.RateLimit
+	return failure.Delivery == tool.Unsent || failure.Delivery == tool.Refused && isThrottle(failure)
 }
 
 func (a *attempts) delayAfter(failure *tool.Failure) time.Duration {
 	switch {
 	case failure.Wait > 0:
 		return failure.Wait
-	case failure.Type == tool.RateLimit && !isOurOwn(failure):
-		return a.backoff.Nominal(a.attempts)
+	case isThrottle(failure):
+		return a.backoff.Nominal(a.attempts) // the line spreads these out
 	default:
 		return a.backoff.Next()
 	}
@@ -101,26 +129,4 @@ func (a *attempts) spendToken() bool {
 	}
 	a.proxy.telemetry.BudgetExhausted(a.entry.Upstream)
 	return false
-}
-
-// backOff reports whether it waited the whole delay.
-func (a *attempts) backOff(ctx context.Context, delay time.Duration) bool {
-	why := telemetry.Backoff
-	if a.failure.Wait > 0 {
-		why = telemetry.StatedWait
-	}
-	defer a.telemetry.Waited(why, time.Now())
-	return sleep(ctx, delay)
-}
-
-// sleep reports whether it slept the whole time.
-func sleep(ctx context.Context, delay time.Duration) bool {
-	timer := time.NewTimer(delay)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"toolproxy/internal/catalog"
+	"toolproxy/internal/clock"
 	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream"
 )
@@ -113,7 +114,7 @@ func (r simulatedRequest) Send(ctx context.Context, _ tool.Trace) (tool.Result, 
 	if faulty && fault.hangs {
 		latency = time.Hour
 	}
-	finished := sleep(ctx, latency)
+	finished := clock.Sleep(ctx, latency)
 	switch {
 	case faulty && (finished || fault.failure.Delivery == tool.Unsent):
 		return tool.Result{}, &fault.failure
@@ -217,13 +218,13 @@ func simulate(t *testing.T, seed uint64, seen map[string]int) {
 	// A slot or a probe that was never given back would show here.
 	w.faults = 0
 	time.Sleep(time.Minute)
-	for name, entry := range p.catalog.Load().tools {
-		if o := p.Invoke(t.Context(), tool.Call{Client: tool.Anonymous, Tool: name}); o.Status != tool.OK || entry.upstream.pacers.For(name) != nil {
+	for name := range p.catalog.Load().tools {
+		if o := p.Invoke(t.Context(), tool.Call{Client: tool.Anonymous, Tool: name}); o.Status != tool.OK {
 			t.Errorf("%s did not recover: %+v", name, o)
 		}
-		if entry.adaptive.Limit() > 0 {
-			t.Errorf("%s keeps a limit that holds nobody back", name)
-		}
+	}
+	if status := p.Upstreams()[0]; len(status.PacedTools)+len(status.ToolConcurrency)+len(status.Blocks) > 0 {
+		t.Errorf("a line or an open circuit is left: %+v", status)
 	}
 }
 

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 
@@ -22,13 +23,10 @@ func (p *Proxy) Upstreams() []telemetry.UpstreamStatus {
 		statuses[i].MaxConcurrency = current.config.Upstreams[i].MaxConcurrency
 		byUpstream[state] = &statuses[i]
 	}
-	for name, t := range current.tools {
+	for _, t := range current.tools {
 		status := byUpstream[t.upstream]
 		status.Tools++
-		status.Waiting += t.adaptive.Waiting()
-		if limit := t.adaptive.Limit(); limit > 0 {
-			status.ToolConcurrency[name] = limit
-		}
+		status.Waiting += t.load.Waiting()
 	}
 
 	for i := range statuses {
@@ -39,9 +37,7 @@ func (p *Proxy) Upstreams() []telemetry.UpstreamStatus {
 }
 
 func (state *upstreamState) status(redactor *redact.Redactor) telemetry.UpstreamStatus {
-	circuits := state.breaker.Status()
-	paced, held := state.pacers.Status()
-	slices.Sort(paced)
+	circuits, lines := state.breaker.Status(), state.lines.Status()
 	status := telemetry.UpstreamStatus{
 		Name:         state.name,
 		HealthStatus: state.health.Status(),
@@ -50,19 +46,17 @@ func (state *upstreamState) status(redactor *redact.Redactor) telemetry.Upstream
 			Failures:         circuits.Failures,
 			FailureThreshold: circuits.Threshold,
 			ResetTimeout:     circuits.ResetTimeout.Seconds(),
+			Since:            circuits.Since,
 			ProbeIn:          *tool.Seconds(circuits.UntilProbe),
 		},
 		Running:         state.limiter.Running(),
-		Waiting:         state.limiter.Waiting() + held + circuits.Waiting,
+		Waiting:         state.limiter.Waiting() + lines.Waiting + circuits.Waiting,
 		RetryTokens:     math.Floor(state.budget.Tokens()*10) / 10,
-		PacedTools:      paced,
-		ToolConcurrency: map[string]int{},
+		PacedTools:      slices.Sorted(maps.Keys(lines.Throttled)),
+		ToolConcurrency: lines.Windows,
 	}
 	for _, block := range circuits.Blocks {
-		status.Blocks = append(status.Blocks, telemetry.BlockStatus{
-			Tool: block.Tool, Client: block.Client, Session: redactor.String(block.Session),
-			Since: block.Since, ProbeIn: *tool.Seconds(block.UntilProbe),
-		})
+		status.Blocks = append(status.Blocks, telemetry.BlockStatus{Tool: block.Tool, Since: block.Since, ProbeIn: *tool.Seconds(block.UntilProbe)})
 	}
 	if api, ok := state.client.(*httpapi.API); ok {
 		status.Kind, status.TokenFetches = "http", api.TokenFetches()

@@ -72,7 +72,7 @@ func (c *call) timeForFallback() time.Duration {
 	if fallback == nil {
 		return 0
 	}
-	return min(max(allowed/4, fallback.adaptive.Latency().Most()), allowed/2)
+	return min(max(allowed/4, fallback.load.Latency().Most()), allowed/2)
 }
 
 // fallBack runs the tool's fallback with the same arguments, in the time that is left.

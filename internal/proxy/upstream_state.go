@@ -30,14 +30,14 @@ type upstreamClient interface {
 // upstream's address or credentials change, and its limiter outlasts even that.
 type upstreamState struct {
 	name, identity string
-	fleetID        string
 	client         upstreamClient
 	breaker        *breaker.Breaker
 	budget         retry.Budget
 	limiter        *throttle.Limiter
-	pacers         throttle.Pacers
+	lines          throttle.Lines
 	health         telemetry.Health
 	renewsTokens   bool
+	perUser        bool // its credentials come with each call
 
 	mcp     *mcpclient.Client           // nil for HTTP
 	offered atomic.Pointer[[]tool.Tool] // an MCP server's last list
@@ -67,13 +67,10 @@ func (p *Proxy) statesFor(cfg *config.Config) []*upstreamState {
 }
 
 func (p *Proxy) newUpstreamState(u *config.Upstream, limiter *throttle.Limiter) *upstreamState {
-	state := &upstreamState{name: u.Name, identity: u.Identity, fleetID: fleetID(u), limiter: limiter, closed: p.open.Done}
+	state := &upstreamState{name: u.Name, identity: u.Identity, limiter: limiter, perUser: len(u.CallerHeaders) > 0, closed: p.open.Done}
 	p.open.Add(1)
 	state.users.Store(1)
-	state.breaker = breaker.New(breakerSettings(u), breaker.Events{
-		Changed: func(scope breaker.Scope, to breaker.State) { p.telemetry.BreakerChanged(u.Name, scope, to) },
-		Share:   func(r breaker.Report) { p.tellFleet(state, fleet.Message{Breaker: &r}) },
-	})
+	state.breaker = breaker.New(breaker.Settings(u.Breaker), func(tool string, to breaker.State) { p.telemetry.BreakerChanged(u.Name, tool, to) })
 	options := p.upstreamOptions
 	options.Replies = options.Replies.Lane()
 	if u.MCP == nil {
@@ -89,7 +86,7 @@ func (p *Proxy) newUpstreamState(u *config.Upstream, limiter *throttle.Limiter) 
 }
 
 func (state *upstreamState) configure(u *config.Upstream, replicas *fleet.Fleet) {
-	state.breaker.Configure(breakerSettings(u))
+	state.breaker.Configure(breaker.Settings(u.Breaker))
 	limits := throttle.Limits{Concurrency: u.MaxConcurrency, Calls: u.RateLimit.Calls, Per: u.RateLimit.Per}
 	if shared := u.SharedRateLimit; shared.Calls > 0 {
 		limits.Shared = replicas.Rate(u.Name, shared.Calls, shared.Per, state.limiter.Shared())
@@ -134,12 +131,5 @@ func awaitTried(ctx context.Context, states []*upstreamState) {
 		case <-ctx.Done():
 			return
 		}
-	}
-}
-
-func breakerSettings(u *config.Upstream) breaker.Settings {
-	return breaker.Settings{
-		FailureThreshold: u.Breaker.FailureThreshold, ThresholdSet: u.Breaker.ThresholdSet,
-		ResetTimeout: u.Breaker.ResetTimeout, ResetTimeoutSet: u.Breaker.ResetTimeoutSet,
 	}
 }

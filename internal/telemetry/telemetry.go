@@ -133,14 +133,14 @@ func forget[Label ~string](vec *prometheus.CounterVec, toolName string, labels .
 }
 
 // BreakerChanged records a circuit's new state. Only the upstream's own has a metric.
-func (t *Telemetry) BreakerChanged(upstream string, scope breaker.Scope, to breaker.State) {
+func (t *Telemetry) BreakerChanged(upstream, toolName string, to breaker.State) {
 	level := zap.InfoLevel
 	if to == breaker.Open {
 		level = zap.WarnLevel
 	}
 	log := t.Log.With(zap.String("upstream", upstream), zap.Stringer("state", to))
-	if scope != (breaker.Scope{}) {
-		log.Log(level, "block", zap.String("tool", scope.Tool), zap.String("client", scope.Client), zap.String("session", scope.Session))
+	if toolName != "" {
+		log.Log(level, "block", zap.String("tool", toolName))
 		return
 	}
 	t.transitions.WithLabelValues(upstream, to.String()).Inc()

@@ -17,9 +17,9 @@ type UpstreamStatus struct {
 	HealthStatus
 	Restarts Restarts      `json:"restarts,omitzero"`
 	Breaker  BreakerStatus `json:"breaker"`
-	// Blocks are the open circuits that stop only a tool, a client or a session.
+	// Blocks are the tools' open circuits.
 	Blocks []BlockStatus `json:"blocks"`
-	// ToolConcurrency has the tools whose concurrency has been lowered under overload.
+	// ToolConcurrency has the window of each overloaded tool, for the calls and sessions that have timed out.
 	ToolConcurrency map[string]int `json:"tool_concurrency"`
 	// Problem says why an MCP upstream is not connected.
 	Problem        string   `json:"problem,omitzero"`
@@ -37,14 +37,13 @@ type BreakerStatus struct {
 	Failures         int           `json:"failures"`
 	FailureThreshold int           `json:"failure_threshold"`
 	ResetTimeout     float64       `json:"reset_timeout"`
+	Since            time.Time     `json:"since,omitzero"`
 	ProbeIn          float64       `json:"probe_in,omitzero"`
 }
 
-// BlockStatus is the calls that one open circuit stops: those that match each field that is set.
+// BlockStatus is one tool's open circuit.
 type BlockStatus struct {
 	Tool    string    `json:"tool,omitzero"`
-	Client  string    `json:"client,omitzero"`
-	Session string    `json:"session,omitzero"`
 	Since   time.Time `json:"since"`
 	ProbeIn float64   `json:"probe_in"`
 }
@@ -64,17 +63,17 @@ func (t *Telemetry) WatchUpstreams(list func() []UpstreamStatus) {
 			}
 			return s.LastError.Time.Sub(s.FailingSince).Seconds()
 		})
-	watch("breaker_blocks", "Open circuits that stop only a tool, a client or a session.", prometheus.GaugeValue,
+	watch("breaker_blocks", "Open circuits that stop only one tool.", prometheus.GaugeValue,
 		func(s UpstreamStatus) float64 { return float64(len(s.Blocks)) })
-	watch("overloaded_tools", "Tools whose concurrency has been lowered because attempts timed out under load.", prometheus.GaugeValue,
+	watch("overloaded_tools", "Tools with calls in line because they, or their sessions, timed out under load.", prometheus.GaugeValue,
 		func(s UpstreamStatus) float64 { return float64(len(s.ToolConcurrency)) })
 	watch("running_attempts", "Attempts in flight.", prometheus.GaugeValue,
 		func(s UpstreamStatus) float64 { return float64(s.Running) })
-	watch("waiting_calls", "Calls that pacing, a limit or a young outage holds back.", prometheus.GaugeValue,
+	watch("waiting_calls", "Calls that a line, a limit or an open circuit holds back.", prometheus.GaugeValue,
 		func(s UpstreamStatus) float64 { return float64(s.Waiting) })
 	watch("retry_budget_tokens", "Tokens left for retries and hedges.", prometheus.GaugeValue,
 		func(s UpstreamStatus) float64 { return s.RetryTokens })
-	watch("paced_tools", "Tools that are held or resuming after a rate limit.", prometheus.GaugeValue,
+	watch("paced_tools", "Tools with throttled calls that wait in line to be tried again.", prometheus.GaugeValue,
 		func(s UpstreamStatus) float64 { return float64(len(s.PacedTools)) })
 	watch("upstream_connected", "0 while an MCP upstream has no session, else 1.", prometheus.GaugeValue,
 		func(s UpstreamStatus) float64 { return Flag(s.Problem == "") })

@@ -2,19 +2,18 @@ package throttle
 
 import (
 	"container/list"
-	"iter"
 	"slices"
 	"sort"
 )
 
-// Flow is whose call it is. Clients take turns, a client's sessions share its
-// turns, and a session's tools share its own.
-type Flow struct{ Client, Session, Tool string }
+// Flow is whose call it is. Clients take turns, a client's users share its turns,
+// a user's sessions share those, and so on.
+type Flow struct{ Client, User, Session, Tool string }
 
-func (f Flow) path() [3]string { return [...]string{f.Client, f.Session, f.Tool} }
+func (f Flow) path() [4]string { return [...]string{f.Client, f.User, f.Session, f.Tool} }
 
-// branch is the waiting calls of everyone, of a client, of a session, or at the
-// last level of a session's tool. The zero value is an empty queue.
+// branch is the waiting calls of everyone, of a client, a user or a session, or at
+// the last level of a session's tool. The zero value is an empty queue.
 type branch struct {
 	size     int
 	children map[string]*branch
@@ -23,8 +22,7 @@ type branch struct {
 	waiters  []*waiter     // at the last level, oldest first
 }
 
-// add puts w in line. With first, its flow has the next turn.
-func (b *branch) add(w *waiter, first bool) {
+func (b *branch) add(w *waiter) {
 	b.size++
 	for _, name := range w.Flow.path() {
 		child := b.children[name]
@@ -34,9 +32,6 @@ func (b *branch) add(w *waiter, first bool) {
 			}
 			child = &branch{}
 			b.children[name], child.turn = child, b.turns.PushBack(child)
-		}
-		if first {
-			b.turns.MoveToFront(child.turn)
 		}
 		b = child
 		b.size++
@@ -91,10 +86,10 @@ func (b *branch) ahead(path []string) int {
 	return count
 }
 
-// overShare returns the newest call of a client or a session that has more calls
-// waiting than the given flow would, or nil.
+// overShare returns the newest call of a client, a user or a session that has more
+// calls waiting than the given flow would, or nil.
 func (b *branch) overShare(flow Flow) *waiter {
-	for _, name := range []string{flow.Client, flow.Session} {
+	for _, name := range []string{flow.Client, flow.User, flow.Session} {
 		own, longest := b.children[name], b.longest()
 		if longest != nil && (own == nil && longest.size > 1 || own != nil && longest.size > own.size+1) {
 			for longest.waiters == nil {
@@ -118,15 +113,9 @@ func (b *branch) longest() (longest *branch) {
 	return longest
 }
 
-func (b *branch) all() iter.Seq[*waiter] {
-	return func(yield func(*waiter) bool) { b.walk(yield) }
-}
-
-func (b *branch) walk(yield func(*waiter) bool) bool {
+func (b *branch) appendWaiters(all []*waiter) []*waiter {
 	for _, child := range b.children {
-		if !child.walk(yield) {
-			return false
-		}
+		all = child.appendWaiters(all)
 	}
-	return !slices.ContainsFunc(b.waiters, func(w *waiter) bool { return !yield(w) })
+	return append(all, b.waiters...)
 }

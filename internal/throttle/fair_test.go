@@ -10,24 +10,26 @@ import (
 	"pgregory.net/rapid"
 )
 
-// flowOf reads "a1r" as client a, session 1, tool r.
-func flowOf(name string) Flow { return Flow{name[:1], name[1:2], name[2:]} }
+// flowOf reads "a1r" as client a, session 1, tool r. What follows is the user.
+func flowOf(name string) Flow { return Flow{name[:1], name[3:], name[1:2], name[2:3]} }
 
-func TestClientsThenSessionsThenToolsTakeTurns(t *testing.T) {
+func TestClientsThenUsersThenSessionsThenToolsTakeTurns(t *testing.T) {
 	for joined, want := range map[string]string{
 		"a1r a1r a1r b1r":         "a1r b1r a1r a1r",
 		"a1r a2r a3r b1r b1r":     "a1r b1r a2r b1r a3r",
 		"a1r a1r a1w a1x a2r a2r": "a1r a2r a1w a2r a1x a1r",
+		"a1rU a2rU a3rU a4rV":     "a1rU a4rV a2rU a3rU",
+		"a1rU a2rV a3rW b1r b1r":  "a1rU b1r a2rV b1r a3rW",
 	} {
 		var line branch
 		for _, name := range strings.Fields(joined) {
-			line.add(&waiter{Ticket: Ticket{Flow: flowOf(name)}}, false)
+			line.add(&waiter{Ticket: Ticket{Flow: flowOf(name)}})
 		}
 		var order []string
 		for line.size > 0 {
 			w := line.next()
 			line.remove(w)
-			order = append(order, w.Flow.Client+w.Flow.Session+w.Flow.Tool)
+			order = append(order, w.Flow.Client+w.Flow.Session+w.Flow.Tool+w.Flow.User)
 		}
 		if got := strings.Join(order, " "); got != want {
 			t.Errorf("%s went as %s, want %s", joined, got, want)
@@ -41,12 +43,12 @@ func TestAheadNeverOverstatesAndNoCallIsLost(t *testing.T) {
 		var line branch
 		var last *waiter
 		var ahead int
-		names := rapid.SliceOfN(rapid.StringMatching(`[ab][123][rw]`), 1, 30).Draw(t, "calls")
+		names := rapid.SliceOfN(rapid.StringMatching(`[ab][123][rw][UV]?`), 1, 30).Draw(t, "calls")
 		for _, name := range names {
 			last = &waiter{Ticket: Ticket{Flow: flowOf(name)}}
 			path := last.Flow.path()
 			ahead = line.ahead(path[:])
-			line.add(last, false)
+			line.add(last)
 		}
 		var order []*waiter
 		for range names {

@@ -36,6 +36,3 @@ func (l Latency) Usual() time.Duration { return l.plus(0) }
 
 // Most is a time that nearly every attempt ends within.
 func (l Latency) Most() time.Duration { return max(l.plus(4), l.plus(0)*5/4) }
-
-// Least is a time that nearly no attempt ends within.
-func (l Latency) Least() time.Duration { return min(l.plus(-4), l.plus(0)*3/4) }

@@ -46,7 +46,7 @@ func (l *Limiter) Configure(limits Limits) {
 // refused, the caller must call Leave.
 func (l *Limiter) Enter(ctx context.Context, ticket Ticket) (queued bool, refusal *Refusal) {
 	l.mu.Lock()
-	if l.line.size == 0 && l.take() {
+	if l.size() == 0 && l.take() {
 		l.mu.Unlock()
 		return false, nil
 	}
@@ -54,7 +54,7 @@ func (l *Limiter) Enter(ctx context.Context, ticket Ticket) (queued bool, refusa
 	if wait := l.leastWait(ticket.Flow); wait > 0 && wait >= time.Until(ticket.Deadline) {
 		refusal = &Refusal{Reason: TooLate, Wait: wait}
 	} else {
-		w, refusal = l.join(ticket, false, wait)
+		w, refusal = l.join(ticket, 0, wait)
 	}
 	l.admitWaiters()
 	l.mu.Unlock()
@@ -70,7 +70,7 @@ func (l *Limiter) leastWait(flow Flow) time.Duration {
 		return l.booked.untilNext()
 	}
 	path := flow.path()
-	return max(l.rateDelay(l.line.ahead(path[:])), l.booked.untilNext())
+	return max(l.rateDelay(l.ranks[0].ahead(path[:])), l.booked.untilNext())
 }
 
 // Share returns how many slots a tool may hold, or 0 for all. While other tools
@@ -93,7 +93,7 @@ func (l *Limiter) Share(tool string) int {
 func (l *Limiter) TryEnter() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.line.size == 0 && l.take()
+	return l.size() == 0 && l.take()
 }
 
 // Leave gives back the slot of an attempt that has ended.
@@ -133,10 +133,10 @@ func (l *Limiter) take() bool {
 }
 
 func (l *Limiter) admitWaiters() {
-	for l.line.size > 0 && l.take() {
-		l.dismiss(l.line.next(), nil)
+	for l.size() > 0 && l.take() {
+		l.admitNext()
 	}
-	if l.line.size > 0 && l.running < l.limits.Concurrency {
+	if l.size() > 0 && l.running < l.limits.Concurrency {
 		l.awaitRate()
 	}
 }

@@ -1,7 +1,6 @@
 // Package throttle decides when an attempt may start. A Limiter holds an upstream
-// to its configured rate and concurrency. A Pacer holds calls back after the
-// upstream has throttled one. An Adaptive lowers a tool's concurrency under
-// overload. In each, clients, sessions and tools take turns.
+// to its configured rate and concurrency. Lines pace the calls that it has throttled,
+// or that have timed out under load. In each, clients, users, sessions and tools take turns.
 package throttle
 
 import (
@@ -17,19 +16,16 @@ type Ticket struct {
 	Since time.Time
 	// Deadline is the last moment at which its attempt is worth starting.
 	Deadline time.Time
-	// MaxHold is the longest hold that the call sits out.
-	MaxHold time.Duration
 	// MaxQueue is how many calls may wait in each queue.
 	MaxQueue int
-	// Retry marks a call that has been tried. Probe marks one that tests an open breaker.
-	Retry, Probe bool
+	// Probe marks a call that tests an open breaker.
+	Probe bool
 }
 
 // Reason is why a call may not start.
 type Reason string
 
 const (
-	Held      Reason = "held"       // the upstream asked for a longer wait than the call may take
 	QueueFull Reason = "queue_full" // too many calls are waiting already
 	TooLate   Reason = "too_late"   // its turn does not come before its deadline
 	Abandoned Reason = "abandoned"  // its caller hung up
@@ -46,37 +42,65 @@ const busyWait = time.Second
 
 type waiter struct {
 	Ticket
+	rank   int
 	answer chan *Refusal // nil admits it
 	left   bool
 }
+
+// ranks is how many a queue has. A call goes only when none of a lower rank waits.
+const ranks = 3
 
 // queue is the waiting line that each kind of limit has. Its owner holds
 // mu around every method but await.
 type queue struct {
 	mu    sync.Mutex
-	line  branch
+	ranks [ranks]branch
 	alarm *time.Timer
 }
 
 // join puts a call in line, or refuses it with the advice to wait retryAfter. In a
 // full line it takes the place of a caller that has more than its share.
-func (q *queue) join(ticket Ticket, first bool, retryAfter time.Duration) (*waiter, *Refusal) {
-	if q.line.size >= ticket.MaxQueue {
+func (q *queue) join(ticket Ticket, rank int, retryAfter time.Duration) (*waiter, *Refusal) {
+	if q.size() >= ticket.MaxQueue {
 		full := &Refusal{Reason: QueueFull, Wait: max(retryAfter, busyWait)}
-		displaced := q.line.overShare(ticket.Flow)
+		displaced := q.ranks[rank].overShare(ticket.Flow)
 		if displaced == nil {
 			return nil, full
 		}
 		q.dismiss(displaced, full)
 	}
-	w := &waiter{Ticket: ticket, answer: make(chan *Refusal, 1)}
-	q.line.add(w, first)
+	w := &waiter{Ticket: ticket, rank: rank, answer: make(chan *Refusal, 1)}
+	q.ranks[rank].add(w)
 	return w, nil
+}
+
+func (q *queue) size() (size int) {
+	for i := range q.ranks {
+		size += q.ranks[i].size
+	}
+	return size
+}
+
+func (q *queue) waiters() (all []*waiter) {
+	for i := range q.ranks {
+		all = q.ranks[i].appendWaiters(all)
+	}
+	return all
+}
+
+// admitNext admits the call whose turn it is.
+func (q *queue) admitNext() {
+	for i := range q.ranks {
+		if q.ranks[i].size > 0 {
+			q.dismiss(q.ranks[i].next(), nil)
+			return
+		}
+	}
 }
 
 // dismiss takes a waiter out of the line, and admits it if refusal is nil.
 func (q *queue) dismiss(w *waiter, refusal *Refusal) {
-	q.line.remove(w)
+	q.ranks[w.rank].remove(w)
 	w.left = true
 	w.answer <- refusal
 }
@@ -119,5 +143,5 @@ func (q *queue) wakeIn(delay time.Duration, admit func()) {
 func (q *queue) Waiting() int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.line.size
+	return q.size()
 }

@@ -1,9 +1,6 @@
 package throttle
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 // SharedRate is a rate limit that several replicas draw on.
 type SharedRate interface {
@@ -60,7 +57,7 @@ func (l *Limiter) reserve() {
 		return
 	}
 	l.reserving = true
-	rate, count := l.limits.Shared, min(l.line.size, l.limits.Concurrency-l.running)
+	rate, count := l.limits.Shared, min(l.size(), l.limits.Concurrency-l.running)
 	if l.limits.Calls > 0 {
 		count = min(count, l.limits.Calls-len(l.starts))
 	}
@@ -72,7 +69,7 @@ func (l *Limiter) reserve() {
 			l.booked = booked
 		}
 		if wait := l.booked.untilNext(); len(booked.Starts) == 0 {
-			for _, w := range slices.Collect(l.line.all()) {
+			for _, w := range l.waiters() {
 				if time.Until(w.Deadline) <= wait {
 					l.dismiss(w, &Refusal{Reason: TooLate, Wait: wait})
 				}

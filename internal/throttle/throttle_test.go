@@ -10,7 +10,7 @@ import (
 )
 
 func ticket(patience time.Duration) Ticket {
-	return Ticket{Since: time.Now(), Deadline: time.Now().Add(patience), MaxHold: 10 * time.Second, MaxQueue: 100}
+	return Ticket{Since: time.Now(), Deadline: time.Now().Add(patience), MaxQueue: 100}
 }
 
 func limiter(limits Limits) *Limiter {
@@ -101,67 +101,44 @@ func TestTheOldestCallGoesFirst(t *testing.T) {
 	})
 }
 
-func TestPacerHoldsThenResumesGradually(t *testing.T) {
+func TestALineGoesByAttemptsAndPausesOnAThrottle(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var p Pacer
-		p.Hold(2 * time.Second)
+		var lines Lines
+		first, _ := lines.Enter(t.Context(), LineID{}, ticket(time.Minute), 1)
 		began := time.Now()
-		starts := make([]time.Duration, 40)
+		var order []int
 		var calls sync.WaitGroup
-		for i := range starts {
+		for _, attempts := range []int{2, 1, 5, 0} {
 			calls.Go(func() {
-				if paced, refusal := p.Enter(t.Context(), ticket(time.Minute)); !paced {
-					t.Errorf("not paced: %v", refusal)
-				}
-				starts[i] = time.Since(began)
-				time.Sleep(10 * time.Millisecond)
-				p.Leave()
+				place, _ := lines.Enter(t.Context(), LineID{}, ticket(time.Minute), attempts)
+				order = append(order, attempts)
+				place.Leave()
 			})
-			time.Sleep(time.Millisecond)
+			synctest.Wait()
 		}
-		calls.Wait()
-		if !slices.IsSorted(starts) || starts[0] != 2*time.Second || starts[1] == starts[0] || starts[39] > 2200*time.Millisecond {
-			t.Errorf("starts: %v", starts)
+		first.Narrow(time.Hour)
+		first.Leave()
+		if calls.Wait(); !slices.Equal(order, []int{0, 1, 2, 5}) || time.Since(began) != maxPause {
+			t.Errorf("order by attempts: %v, after %v", order, time.Since(began))
 		}
-		if p.Active() {
-			t.Error("still pacing with nobody waiting")
-		}
-	})
-}
-
-func TestPacerRefusesThoseWhoMayNotWait(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var p Pacer
-		p.Hold(5 * time.Second)
-		if _, r := p.Enter(t.Context(), ticket(time.Second)); r == nil || *r != (Refusal{Held, 5 * time.Second}) {
-			t.Errorf("a hold past the deadline: %v", r)
-		}
-		answer := make(chan *Refusal)
-		go func() {
-			_, r := p.Enter(t.Context(), ticket(time.Hour))
-			answer <- r
-		}()
-		synctest.Wait()
-		began := time.Now()
-		p.Hold(time.Hour)
-		if r := <-answer; r == nil || *r != (Refusal{Held, time.Hour}) || time.Since(began) > 0 {
-			t.Errorf("a hold that grew past max_delay: %v", r)
-		}
-		time.Sleep(MaxHold + time.Millisecond)
-		if _, r := p.Enter(t.Context(), ticket(time.Second)); r != nil {
-			t.Errorf("after the longest hold: %v", r)
+		if time.Sleep(time.Minute); lines.InUse(LineID{}) {
+			t.Error("the line outlived its use")
 		}
 	})
 }
 
-func TestASlowCallDoesNotHoldUpThePacedOnes(t *testing.T) {
+func TestNeitherAHungCallNorAnotherUserHoldsUpALine(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var p Pacer
-		p.Hold(time.Second)
-		p.Enter(t.Context(), ticket(time.Minute)) // never answered
+		var lines Lines
+		lines.Enter(t.Context(), LineID{Owner: "ann"}, ticket(time.Minute), 1) // never answered
 		began := time.Now()
-		if _, r := p.Enter(t.Context(), ticket(time.Minute)); r != nil || time.Since(began) > widenEvery {
-			t.Errorf("%v after %v", r, time.Since(began))
+		for owner, want := range map[string]time.Duration{"bob": 0, "ann": placeLife} {
+			go func() {
+				if _, r := lines.Enter(t.Context(), LineID{Owner: owner}, ticket(time.Minute), 1); r != nil || time.Since(began) != want {
+					t.Errorf("%s: %v after %v", owner, r, time.Since(began))
+				}
+			}()
 		}
+		time.Sleep(time.Minute)
 	})
 }
