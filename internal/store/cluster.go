@@ -75,6 +75,8 @@ func clusterOptions(o *redis.Options, nodes []string) *redis.ClusterOptions {
 		Username:                 o.Username,
 		Password:                 o.Password,
 		TLSConfig:                o.TLSConfig,
+		Dialer:                   o.Dialer,
+		ConnMaxIdleTime:          o.ConnMaxIdleTime,
 		PoolSize:                 o.PoolSize,
 		MaxRetries:               o.MaxRetries,
 		DialerRetries:            o.DialerRetries,

@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// A value whose name starts with one of these is evictable: a store drops it to
-// make room for idempotency keys and sessions, which are never dropped.
+// A value whose name starts with one of these is evictable: a store refuses it or
+// drops it to leave room for idempotency keys and sessions, which are never dropped.
 const (
 	CachePrefix  = "cache:"
 	ResultPrefix = "result:"
@@ -21,6 +21,9 @@ func isEvictable(key string) bool {
 // largeValue is the size past which a value is refused by a store that is
 // nearly full. That leaves room for keys that are stored without their replies.
 const largeValue = 2 << 10
+
+// A file on a full disk evicts firstEviction values, and twice as many on each further try.
+const firstEviction, evictionRounds = 8, 8
 
 // ForCache returns the Store for cached results. It holds maxBytes at most, and
 // has no more than that in shared, which may be nil.

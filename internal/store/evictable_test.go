@@ -12,42 +12,36 @@ import (
 
 var nineKB = strings.Repeat("x", 9000)
 
-func TestResultsGiveWayToKeys(t *testing.T) {
+func TestResultsLeaveRoomForKeys(t *testing.T) {
 	t.Parallel()
-	small := []string{"--maxmemory", "6mb", "--user", "proxy", "on", ">secret", "~toolproxy:*", "+get", "+set", "+del", "+eval"}
-	for name, open := range map[string]func(*testing.T) (earlier, s Store){
-		"file": func(t *testing.T) (_, _ Store) { f := openFile(t, newPath(t), 8<<20); return f, f },
-		"redis, filled by another replica": func(t *testing.T) (_, _ Store) {
-			o := RedisOptions{URL: redistest.Start(t, small...).URL(), Prefix: "[a]*:"}
-			return connect(t, o), connect(t, o)
+	for name, open := range map[string]func(*testing.T) Store{
+		"file": func(t *testing.T) Store { return openFile(t, newPath(t), 8<<20) },
+		"redis": func(t *testing.T) Store {
+			return connect(t, RedisOptions{URL: redistest.Start(t, "--maxmemory", "12mb").URL()})
 		},
-		"redis, with no INFO or SCAN": func(t *testing.T) (_, _ Store) {
-			r := connect(t, RedisOptions{URL: "redis://proxy:secret@" + redistest.Start(t, small...).Addr})
-			return r, r
+		"redis that evicts": func(t *testing.T) Store {
+			return connect(t, RedisOptions{URL: redistest.Start(t, "--maxmemory", "12mb", "--maxmemory-policy", "allkeys-lru").URL()})
 		},
-		"redis that evicts": func(t *testing.T) (_, _ Store) {
-			r := connect(t, RedisOptions{URL: redistest.Start(t, "--maxmemory", "16mb", "--maxmemory-policy", "allkeys-lru").URL()})
-			return r, r
-		},
-		"cluster": func(t *testing.T) (_, _ Store) {
+		"cluster": func(t *testing.T) Store {
 			nodes := redistest.StartCluster(t)
 			for _, node := range nodes {
-				node.Do("config", "set", "maxmemory", "5mb")
+				node.Do("config", "set", "maxmemory", "6mb")
 			}
-			return connect(t, RedisOptions{URL: nodes[0].URL()}), connect(t, RedisOptions{URL: nodes[0].URL()})
+			return connect(t, RedisOptions{URL: nodes[0].URL()})
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			earlier, s := open(t)
+			s := open(t)
 			set(t, s, "key:first", "x", time.Hour)
-			const results = 2000
-			for i := range results {
-				earlier.Set(t.Context(), fmt.Sprint([]string{CachePrefix, ResultPrefix}[i%2], i), []byte(nineKB), time.Hour)
+			flood := func(prefix string) {
+				for i := range 1200 {
+					s.Set(t.Context(), fmt.Sprint(prefix, i), []byte(nineKB), time.Hour)
+				}
 			}
-			if get(t, s, fmt.Sprint(ResultPrefix, results-1)) == nil {
-				t.Error("the newest result did not take an old one's place")
-			}
+			flood(CachePrefix)
+			set(t, s, ResultPrefix+"after the cache", nineKB, time.Hour)
+			flood(ResultPrefix)
 			for i := range 250 {
 				if swapped, _, err := s.Swap(t.Context(), fmt.Sprint("key:", i), nil, []byte(nineKB), time.Hour); !swapped {
 					t.Fatalf("key %d: %v", i, err)
@@ -79,12 +73,19 @@ func TestARedisFullOfRepliesStillTakesKeysAndCachesLocally(t *testing.T) {
 	}
 }
 
-func TestARedisThatOthersFilledWithResultsComesUp(t *testing.T) {
+func TestRedisTakesResultsAgainOnceOldOnesExpire(t *testing.T) {
 	t.Parallel()
-	server := redistest.Start(t)
-	server.Do("eval", "for i = 1, 800 do redis.call('set', ARGV[1] .. i, ARGV[2]) end return 1", 0, DefaultPrefix+CachePrefix, nineKB)
-	server.Do("config", "set", "maxmemory", "5mb")
-	set(t, connect(t, RedisOptions{URL: server.URL()}), "key:a", "x", time.Hour)
+	server := redistest.Start(t, "--maxmemory", "6mb")
+	r := connect(t, RedisOptions{URL: server.URL()})
+	var err error
+	for i := 0; err == nil && i < 1000; i++ {
+		err = r.Set(t.Context(), fmt.Sprint(ResultPrefix, i), []byte(nineKB), time.Hour)
+	}
+	if !errors.Is(err, ErrFull) || !r.Status().Up {
+		t.Fatalf("%v, %+v", err, r.Status())
+	}
+	server.Do("eval", "for _, key in ipairs(redis.call('keys', '*')) do redis.call('pexpire', key, 1) end return 1", 0)
+	redistest.WaitFor(t, "room", func() bool { return r.Set(t.Context(), ResultPrefix+"new", []byte(nineKB), time.Hour) == nil })
 }
 
 func TestTheCacheIsBoundedInTheSharedStore(t *testing.T) {

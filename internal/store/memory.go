@@ -180,20 +180,6 @@ func (m *Memory) evictBefore(use int64) {
 	}
 }
 
-// takeOldest removes up to count of the least recently used entries, and returns their keys.
-func (m *Memory) takeOldest(count int) (keys []string) {
-	for range min(count, m.Len()) {
-		s := m.oldestShard()
-		s.mu.Lock()
-		if e := s.ring.prev; e != &s.ring {
-			m.remove(s, e)
-			keys = append(keys, e.key)
-		}
-		s.unlock()
-	}
-	return keys
-}
-
 func (m *Memory) oldestShard() *shard {
 	s := &m.shards[0]
 	for i := range m.shards {

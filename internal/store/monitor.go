@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -18,7 +17,7 @@ const (
 	probeTimeout   = 140 * time.Millisecond
 	probeTick      = 10 * time.Millisecond
 	commandTimeout = 2 * time.Second
-	idleProbeEvery = 2 * time.Second
+	probeEvery     = 2 * time.Second
 	reconnectEvery = 200 * time.Millisecond
 )
 
@@ -65,7 +64,7 @@ func (m *monitor) serve(ctx context.Context) error {
 		return err
 	}
 	defer prober.Close()
-	if err := m.probeOrEvict(ctx, probeTimeout, prober, keys); err != nil {
+	if err := probe(ctx, probeTimeout, prober, keys); err != nil {
 		return err
 	}
 	client, _, err := m.connect(ctx)
@@ -80,17 +79,14 @@ func (m *monitor) serve(ctx context.Context) error {
 	for {
 		select {
 		case <-m.probeWanted:
-		case <-time.After(idleProbeEvery):
+		case <-time.After(probeEvery): // this also keeps the prober's connection open, so that a probe is one round trip
 			if time.Since(m.settingsChecked) > checkSettingsEvery {
 				m.checkSettings(ctx, prober)
-			}
-			if m.answered.Swap(false) {
-				continue // healthy traffic needs no probes
 			}
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		if err := m.probeOrEvict(ctx, probeTimeout, prober, keys); err != nil {
+		if err := probe(ctx, probeTimeout, prober, keys); err != nil {
 			return err
 		}
 	}
@@ -106,7 +102,7 @@ func (m *monitor) connect(ctx context.Context) (redis.UniversalClient, []string,
 		return err
 	})
 	if err == nil {
-		err = m.probeOrEvict(ctx, commandTimeout, client, keys)
+		err = probe(ctx, commandTimeout, client, keys)
 	}
 	if err != nil {
 		_ = client.Close()
@@ -126,41 +122,25 @@ func (m *monitor) newClient() redis.UniversalClient {
 	}
 }
 
-// probeOrEvict keeps a Redis that is full of results from counting as down.
-func (m *monitor) probeOrEvict(ctx context.Context, limit time.Duration, client redis.UniversalClient, keys []string) error {
-	for round := 0; ; round++ {
-		evictions := m.evictor.evictions.Load()
-		err := await(ctx, limit, func(ctx context.Context) error { return probe(ctx, client, keys) })
-		failed, ok := errors.AsType[probeError](err)
-		if !ok || !isOutOfMemory(err) || round == evictionRounds || !m.evictor.makeRoom(client, strings.TrimPrefix(failed.key, m.prefix), round, evictions) {
-			return err
-		}
-	}
-}
-
-// probeError names the key whose probe failed, and so a cluster's node.
-type probeError struct {
-	error
-	key string
-}
-
 // probe is a write that changes nothing, so that a store which is full,
 // read-only or paused fails it too.
-func probe(ctx context.Context, client redis.UniversalClient, keys []string) error {
-	pipe := client.Pipeline()
-	for _, key := range keys {
-		pipe.Do(ctx, "set", key, "", "xx")
-	}
-	cmds, err := pipe.Exec(ctx) // err is only the first command's
-	for i, cmd := range cmds {
-		if err := cmd.Err(); err != nil && !errors.Is(err, redis.Nil) {
-			return probeError{err, keys[i]}
+func probe(ctx context.Context, limit time.Duration, client redis.UniversalClient, keys []string) error {
+	return await(ctx, limit, func(ctx context.Context) error {
+		pipe := client.Pipeline()
+		for _, key := range keys {
+			pipe.Do(ctx, "set", key, "", "xx")
 		}
-	}
-	if errors.Is(err, redis.Nil) {
-		return nil
-	}
-	return err
+		cmds, err := pipe.Exec(ctx) // err is only the first command's
+		for _, cmd := range cmds {
+			if errors.Is(err, redis.Nil) || err == nil {
+				err = cmd.Err()
+			}
+		}
+		if errors.Is(err, redis.Nil) {
+			return nil
+		}
+		return err
+	})
 }
 
 // await runs f for at most limit. It counts ticks instead of reading the clock:

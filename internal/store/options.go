@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
@@ -66,10 +67,7 @@ func parseSentinelURL(u *url.URL) (clientOptions, error) {
 	if !u.Query().Has("password") {
 		s.Username, s.Password = s.SentinelUsername, s.SentinelPassword
 	}
-	if s.TLSConfig != nil {
-		s.TLSConfig.ServerName = "" // each server is checked against its own address
-	}
-	options := &redis.Options{Addr: s.SentinelAddrs[0], Username: s.Username, Password: s.Password, TLSConfig: s.TLSConfig, PoolSize: s.PoolSize}
+	options := &redis.Options{Addr: s.SentinelAddrs[0], Username: s.Username, Password: s.Password, TLSConfig: s.TLSConfig, PoolSize: s.PoolSize, ConnMaxIdleTime: s.ConnMaxIdleTime}
 	return clientOptions{Options: options, sentinel: s}, nil
 }
 
@@ -78,6 +76,7 @@ func (o clientOptions) forSentinel() *redis.FailoverOptions {
 	s.SentinelAddrs = slices.Clone(s.SentinelAddrs)
 	s.MaxRetries, s.DialerRetries, s.PoolSize = o.MaxRetries, o.DialerRetries, o.PoolSize
 	s.ContextTimeoutEnabled, s.Protocol, s.DisableIdentity = o.ContextTimeoutEnabled, o.Protocol, o.DisableIdentity
+	s.Dialer, s.ConnMaxIdleTime = o.Dialer, o.ConnMaxIdleTime
 	return &s
 }
 
@@ -101,12 +100,15 @@ func (o RedisOptions) forClient() (clientOptions, error) {
 	if options.PoolSize <= 0 {
 		options.PoolSize = 64
 	}
-	if o.RootCAs == nil {
-		return options, nil
+	// A load balancer may forget an idle connection without closing it.
+	if options.ConnMaxIdleTime == 0 {
+		options.ConnMaxIdleTime = time.Minute
 	}
-	if options.TLSConfig == nil {
+	if options.TLSConfig != nil {
+		options.TLSConfig.RootCAs = o.RootCAs
+		options.Dialer = dialTLS(options.Options)
+	} else if o.RootCAs != nil {
 		return clientOptions{}, errors.New("the store has a ca_file, but its URL does not ask for TLS: start it with rediss://")
 	}
-	options.TLSConfig.RootCAs = o.RootCAs
 	return options, nil
 }

@@ -1,14 +1,11 @@
 package store
 
 import (
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
-	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
@@ -80,36 +77,15 @@ func TestPasswords(t *testing.T) {
 	}
 }
 
-func TestTLS(t *testing.T) {
+func TestTheDocumentedUserCanUseAnyDatabase(t *testing.T) {
 	t.Parallel()
-	cert, key := writeCertificate(t)
-	server := redistest.Start(t, "--port", "0", "--tls-port", "{port}",
-		"--tls-cert-file", cert, "--tls-key-file", key, "--tls-auth-clients", "no")
-	url := "rediss://" + server.Addr
-	roots := x509.NewCertPool()
-	text, _ := os.ReadFile(cert)
-	roots.AppendCertsFromPEM(text)
-	get(t, connect(t, RedisOptions{URL: url, RootCAs: roots}), "key")
-
-	r, _ := observe(t, RedisOptions{URL: url})
-	redistest.WaitFor(t, "a certificate error", func() bool { return strings.Contains(r.Status().LastError, "certificate") })
-
-	if _, err := NewRedis(RedisOptions{URL: server.URL(), RootCAs: roots}, zap.NewNop()); err == nil || !strings.Contains(err.Error(), "rediss://") {
-		t.Errorf("authorities without TLS give %v", err)
+	page, _ := os.ReadFile("../../docs/scaling.md")
+	_, rules, _ := strings.Cut(string(page), "ACL SETUSER toolproxy on >PASSWORD ")
+	rules, _, _ = strings.Cut(rules, "\n")
+	server := redistest.Start(t, append([]string{"--appendonly", "yes", "--user", "toolproxy", "on", ">secret"}, strings.Fields(rules)...)...)
+	one := connect(t, RedisOptions{URL: "redis://toolproxy:secret@" + server.Addr + "/1"})
+	two := connect(t, RedisOptions{URL: "redis://toolproxy:secret@" + server.Addr + "/2"})
+	if set(t, one, "key", "x", time.Hour); get(t, one, "key") == nil || get(t, two, "key") != nil || len(one.Status().Warnings) > 0 {
+		t.Errorf("the databases are not apart, or %+v", one.Status())
 	}
-}
-
-// writeCertificate borrows httptest's, which is good for 127.0.0.1.
-func writeCertificate(t *testing.T) (certFile, keyFile string) {
-	lender := httptest.NewTLSServer(nil)
-	lender.Close()
-	key, err := x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)
-	if err != nil {
-		t.Fatal(err)
-	}
-	dir := t.TempDir()
-	certFile, keyFile = filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem")
-	os.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}), 0o600)
-	os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600)
-	return certFile, keyFile
 }

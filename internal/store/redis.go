@@ -25,13 +25,11 @@ var silenceLibrary = sync.OnceFunc(logging.Disable)
 // that Sentinel names. While it is down, operations fail at once; monitor.go decides when that is.
 type Redis struct {
 	options clientOptions
-	evictor *evictor
 	prefix  string
 	log     *zap.Logger
 
 	connection  atomic.Pointer[connection] // nil while down
 	probeWanted chan struct{}
-	answered    atomic.Bool // since the monitor last looked
 	infoRefused atomic.Bool
 	stop        context.CancelFunc
 	stopped     chan struct{}
@@ -59,7 +57,6 @@ func NewRedis(o RedisOptions, log *zap.Logger) (*Redis, error) {
 		options: options, prefix: cmp.Or(o.Prefix, DefaultPrefix), log: log,
 		probeWanted: make(chan struct{}, 1), stop: stop, stopped: make(chan struct{}), status: Status{Kind: "redis"},
 	}
-	r.evictor = newEvictor(r.prefix)
 	tried := make(chan struct{})
 	m := &monitor{Redis: r, tried: sync.OnceFunc(func() { close(tried) })}
 	if o.Cluster {
@@ -93,7 +90,7 @@ func (r *Redis) Client() (client redis.UniversalClient, lost <-chan struct{}) {
 	return nil, nil
 }
 
-// Prefix starts the name of every key and channel of this proxy.
+// Prefix starts the name of every key of this proxy.
 func (r *Redis) Prefix() string { return r.prefix }
 
 func (r *Redis) Get(ctx context.Context, key string) ([]byte, error) {
@@ -126,7 +123,7 @@ const (
 // of maxmemory given, and otherwise what the key holds. It is sent whole each
 // time, which costs no extra round trip after a restart empties the script cache.
 //
-// A Redis that evicts is always nearly full, so there only evictable values are refused.
+// A Redis that evicts is always nearly full, so there only results are refused.
 const writeScript = `local expect, old, value, ms, share, evictable = unpack(ARGV)
 if expect ~= 'anything' then
   local held = redis.call('get', KEYS[1])
@@ -141,39 +138,31 @@ end
 redis.call('set', KEYS[1], value, 'px', ms)
 return 1`
 
-// write evicts results for as long as that is what the value needs to fit.
 func (r *Redis) write(ctx context.Context, key string, expect expectation, old, value []byte, ttl time.Duration) (bool, []byte, error) {
-	for round := 0; ; round++ {
-		evictions := r.evictor.evictions.Load()
-		cmd := redis.NewCmd(ctx, "eval", writeScript, 1, r.prefix+key,
-			string(expect), old, value, milliseconds(value, ttl), r.shareFor(key, value), isEvictable(key))
-		reply, err := r.do(ctx, cmd)
-		if reply == int64(1) {
-			r.evictor.noteWrite(key, value, ttl)
-			return true, nil, nil
-		} else if reply != int64(0) && !isOutOfMemory(err) {
-			return false, bytesOf(reply), err
-		}
-		if client, _ := r.Client(); client != nil && round < evictionRounds && r.evictor.makeRoom(client, key, round, evictions) {
-			continue
-		}
-		if err == nil {
-			return false, nil, ErrFull
-		}
-		r.askForProbe()
-		return false, nil, fmt.Errorf("%w: %w", ErrFull, r.record(err))
+	reply, err := r.do(ctx, redis.NewCmd(ctx, "eval", writeScript, 1, r.prefix+key,
+		string(expect), old, value, milliseconds(value, ttl), r.shareFor(key, value), isEvictable(key)))
+	switch {
+	case err != nil && strings.Contains(err.Error(), "OOM command not allowed"):
+		return false, nil, fmt.Errorf("%w: %w", ErrFull, err)
+	case reply == int64(0):
+		return false, nil, ErrFull
 	}
+	return reply == int64(1), bytesOf(reply), err
 }
 
-// shareFor returns how full Redis may be for a value to be written, or 0 for no limit.
+// shareFor returns how full Redis may be for a value to be written, or 0 for no
+// limit. The less a value is worth, the sooner it is refused, and all of them
+// expire. So there is room left for idempotency keys without anything being evicted.
 func (r *Redis) shareFor(key string, value []byte) float64 {
 	switch {
 	case r.infoRefused.Load():
 		return 0
-	case isEvictable(key):
-		return redisEvictableShare
+	case strings.HasPrefix(key, CachePrefix):
+		return 0.4
+	case strings.HasPrefix(key, ResultPrefix):
+		return 0.6
 	case len(value) > largeValue:
-		return redisLargeShare
+		return 0.9
 	default:
 		return 0
 	}
@@ -234,11 +223,7 @@ func (r *Redis) send(conn *connection, cmd *redis.Cmd) error {
 	defer cancel()
 	err := conn.client.Process(ctx, noRetry{cmd})
 	if err == nil || errors.Is(err, redis.Nil) {
-		r.answered.Store(true)
 		return nil
-	}
-	if isOutOfMemory(err) {
-		return err // write records it, unless eviction helps
 	}
 	if errors.Is(err, redis.ErrClosed) || r.connection.Load() != conn {
 		return errLost // the monitor has recorded the cause

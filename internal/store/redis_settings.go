@@ -14,7 +14,7 @@ import (
 
 const checkSettingsEvery = 30 * time.Second
 
-const infoRefused = "Redis refuses INFO, so the proxy cannot tell whether it keeps idempotency keys, or how full it is. Grant this user +info and +scan."
+const infoRefused = "Redis refuses INFO, so the proxy cannot tell whether it keeps idempotency keys, or how full it is. Grant this user +info."
 
 // checkSettings warns of settings with which Redis may lose idempotency keys.
 func (m *monitor) checkSettings(ctx context.Context, client redis.UniversalClient) {
@@ -65,8 +65,9 @@ func settingWarnings(info string) (warnings []string) {
 	if policy := fields["maxmemory_policy"]; policy != "" && policy != "noeviction" {
 		warnings = append(warnings, "Redis may evict idempotency keys, and their writes could then run again: its maxmemory-policy is "+policy+". Set it to noeviction.")
 	}
-	if fields["aof_enabled"] == "0" {
-		warnings = append(warnings, "Redis may lose idempotency keys at a restart, and their writes could then run again: appendonly is off. Set it to yes.")
+	if fields["aof_enabled"] == "0" && fields["connected_slaves"] == "0" {
+		warnings = append(warnings, "Redis may lose idempotency keys at a restart, and their writes could then run again: appendonly is off, and it has no replica. "+
+			"Set appendonly to yes. On a managed service that lacks that setting, such as ElastiCache, add a replica with automatic failover (Multi-AZ).")
 	}
 	return warnings
 }

@@ -259,6 +259,7 @@ func TestSettingsThatLoseKeysAreWarnedOf(t *testing.T) {
 		"":             {"--appendonly", "yes"},
 		"appendonly":   nil,
 		"volatile-lru": {"--appendonly", "yes", "--maxmemory-policy", "volatile-lru"},
+		"ElastiCache":  nil,
 		"+info":        {"--rename-command", "info", ""},
 	} {
 		r, logs := observe(t, RedisOptions{URL: redistest.Start(t, args...).URL()})
@@ -267,5 +268,15 @@ func TestSettingsThatLoseKeysAreWarnedOf(t *testing.T) {
 		if want := min(len(says), 1); len(warnings) != want || want == 1 && (!strings.Contains(warnings[0], says) || logs.FilterMessage(warnings[0]).Len() != 1) {
 			t.Errorf("with %v, the warnings are %q", args, warnings)
 		}
+	}
+}
+
+func TestAReplicaStandsInForAppendOnly(t *testing.T) {
+	t.Parallel()
+	primary := redistest.Start(t, "--repl-diskless-sync-delay", "0")
+	host, port, _ := net.SplitHostPort(primary.Addr)
+	redistest.Start(t, "--replicaof", host, port).WaitToSay("master_link_status:up", "info", "replication")
+	if warnings := connect(t, RedisOptions{URL: primary.URL()}).Status().Warnings; len(warnings) > 0 {
+		t.Errorf("the advice was followed, and still: %q", warnings)
 	}
 }

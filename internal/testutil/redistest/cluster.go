@@ -7,12 +7,17 @@ import (
 )
 
 // StartCluster runs a cluster of three primaries, and waits until it has formed.
-func StartCluster(t testing.TB) []*Server {
+// If there are args, each node gets its own.
+func StartCluster(t testing.TB, args ...[]string) []*Server {
 	t.Helper()
 	const size, slots = 3, 16384
 	var nodes []*Server
 	for i := range size {
-		node := Join(t, nodes)
+		var own []string
+		if len(args) > 0 {
+			own = args[i]
+		}
+		node := Join(t, nodes, own...)
 		node.Do("cluster", "addslotsrange", i*slots/size, (i+1)*slots/size-1)
 		nodes = append(nodes, node)
 	}
@@ -23,9 +28,9 @@ func StartCluster(t testing.TB) []*Server {
 }
 
 // Join starts a cluster node that has no slots, and introduces it to the others.
-func Join(t testing.TB, others []*Server) *Server {
+func Join(t testing.TB, others []*Server, args ...string) *Server {
 	t.Helper()
-	node := Start(t, "--cluster-enabled", "yes", "--cluster-port", "{another port}", "--repl-diskless-sync-delay", "0")
+	node := Start(t, append(args, "--cluster-enabled", "yes", "--cluster-port", "{another port}", "--repl-diskless-sync-delay", "0")...)
 	host, port, _ := net.SplitHostPort(node.Addr)
 	bus, _ := node.Do("config", "get", "cluster-port").StringSlice()
 	for _, other := range others {
