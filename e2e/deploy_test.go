@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
@@ -146,39 +147,93 @@ func TestComposeKeepsOneReplicasStateOnAVolume(t *testing.T) {
 	}
 }
 
-func TestKubernetesManifestStartsTheProxy(t *testing.T) {
-	var manifest struct {
-		Data map[string]string
-		Spec struct {
-			Template struct {
-				Spec struct{ Containers []struct{ Args []string } }
+// kubernetesObject is what the tests read of any object that kubectl renders.
+type kubernetesObject struct {
+	Kind     string
+	Metadata struct{ Name string }
+	Data     map[string]string
+	Spec     struct {
+		Replicas int
+		Template struct {
+			Spec struct {
+				Containers []struct {
+					Args []string
+					Env  []struct{ Name, Value string }
+				}
 			}
 		}
 	}
-	// Only the ConfigMap has data and only the Deployment containers, so one value can take them all.
-	for decoder := yaml.NewDecoder(strings.NewReader(shippedFile(t, "deploy/kubernetes/single/toolproxy.yaml"))); ; {
-		if err := decoder.Decode(&manifest); errors.Is(err, io.EOF) {
-			break
+}
+
+// kustomize returns a folder's objects by kind and name. It needs no cluster.
+func kustomize(t *testing.T, folder string) map[string]kubernetesObject {
+	t.Helper()
+	cmd := exec.Command(need.Program(t, "kubectl"), "kustomize", "../deploy/kubernetes/"+folder)
+	var complaints strings.Builder
+	cmd.Env, cmd.Stderr = []string{"HOME=" + t.TempDir()}, &complaints
+	output, err := cmd.Output()
+	if err != nil || complaints.Len() > 0 {
+		t.Fatalf("%v: %s", err, &complaints)
+	}
+	objects := map[string]kubernetesObject{}
+	for decoder := yaml.NewDecoder(bytes.NewReader(output)); ; {
+		var object kubernetesObject
+		if err := decoder.Decode(&object); errors.Is(err, io.EOF) {
+			return objects
 		} else if err != nil {
 			t.Fatal(err)
 		}
+		objects[object.Kind+"/"+object.Metadata.Name] = object
 	}
-	folder, address := t.TempDir(), freeAddress(t)
-	for name, text := range manifest.Data {
-		writeFile(t, filepath.Join(folder, name), text)
+}
+
+// With no cluster, this runs the store and a replica as the rendered files would start them.
+func TestKubernetesFilesRenderAndStartTheProxy(t *testing.T) {
+	t.Parallel()
+	single := []string{"ConfigMap/toolproxy", "Deployment/toolproxy", "Service/toolproxy"}
+	for folder, want := range map[string]struct {
+		replicas int
+		objects  []string
+	}{
+		"single":   {1, single},
+		"replicas": {2, append([]string{"PodDisruptionBudget/toolproxy", "Service/valkey", "StatefulSet/valkey"}, single...)},
+	} {
+		t.Run(folder, func(t *testing.T) {
+			objects := kustomize(t, folder)
+			deployment := objects["Deployment/toolproxy"].Spec
+			if got := slices.Sorted(maps.Keys(objects)); !slices.Equal(got, slices.Sorted(slices.Values(want.objects))) || deployment.Replicas != want.replicas {
+				t.Fatalf("got %v, with %d replicas", got, deployment.Replicas)
+			}
+			inCluster := strings.NewReplacer()
+			if valkey, ok := objects["StatefulSet/valkey"]; ok {
+				args := valkey.Spec.Template.Spec.Containers[0].Args[1:]
+				args[slices.Index(args, "$(VALKEY_PASSWORD)")] = "secret"
+				inCluster = strings.NewReplacer("$(VALKEY_PASSWORD)", "secret", "valkey:6379", redistest.Start(t, args...).Addr)
+			}
+			dir, address, container := t.TempDir(), freeAddress(t), deployment.Template.Spec.Containers[0]
+			for name, text := range objects["ConfigMap/toolproxy"].Data {
+				writeFile(t, filepath.Join(dir, name), text)
+			}
+			env := slices.Clone(composeSecrets[:2])
+			for _, variable := range container.Env {
+				env = append(env, variable.Name+"="+inCluster.Replace(variable.Value))
+			}
+			container.Args[slices.Index(container.Args, ":8080")] = address
+			cmd := command(env, container.Args...)
+			cmd.Dir, cmd.Stderr = dir, t.Output()
+			if err := cmd.Start(); err != nil {
+				t.Fatal(err)
+			}
+			defer cmd.Wait()
+			defer cmd.Process.Kill()
+			p := &proxy{t: t, URL: "http://" + address, Key: "admin-key-0123456789"}
+			eventually(t, "it serves the ConfigMap's tool", func() bool {
+				reply, err := p.try(t.Context(), "GET", "/v1/tools", "")
+				return err == nil && strings.Contains(reply.Text, `"forecast"`)
+			})
+			if want.replicas > 1 {
+				eventually(t, "the store is up", func() bool { return p.metric("toolproxy_store_up") == 1 })
+			}
+		})
 	}
-	args := manifest.Spec.Template.Spec.Containers[0].Args
-	args[slices.Index(args, ":8080")] = address
-	cmd := command(composeSecrets[:2], args...)
-	cmd.Dir, cmd.Stderr = folder, t.Output()
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
-	defer cmd.Wait()
-	defer cmd.Process.Kill()
-	p := &proxy{t: t, URL: "http://" + address, Key: "admin-key-0123456789"}
-	eventually(t, "it serves the ConfigMap's tool", func() bool {
-		reply, err := p.try(t.Context(), "GET", "/v1/tools", "")
-		return err == nil && strings.Contains(reply.Text, `"forecast"`)
-	})
 }

@@ -128,3 +128,13 @@ func TestMCPConformanceOfTasks(t *testing.T) {
 		})
 	}
 }
+
+func TestMCPRefusesAForeignOriginEvenWithAKey(t *testing.T) {
+	t.Parallel()
+	p := startProxy(t, "clients: {agent: {key: agent-key-0123}}").as("agent-key-0123")
+	for origin, want := range map[string]int{"https://other.example": 403, "null": 403, p.URL: 200} {
+		if r := p.do("POST", "/mcp", `{"jsonrpc":"2.0","id":1,"method":"ping"}`, "Origin", origin); r.StatusCode != want {
+			t.Errorf("from %s, got %d: %s", origin, r.StatusCode, r.Text)
+		}
+	}
+}

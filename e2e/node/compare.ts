@@ -121,7 +121,7 @@ async function observe(client: Client): Promise<Observed> {
 function allowForTheProxy(direct: Observed, wrapped: Observed): void {
   assert.equal(wrapped.tools.pop()?.name, "toolproxy_result");
   for (const tool of direct.tools) {
-    tool.execution = { ...tool.execution, taskSupport: "optional" };
+    if (tool.execution?.taskSupport !== "forbidden") tool.execution = { ...tool.execution, taskSupport: "optional" };
     if (tool.outputSchema) {
       tool.outputSchema.properties = { ...tool.outputSchema.properties, toolproxy_notice: { type: "string" } };
       delete tool.outputSchema.required;

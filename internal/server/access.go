@@ -49,7 +49,8 @@ func (s *Server) guard(next handler, takesBasic bool) http.HandlerFunc {
 		keys := s.keyring()
 		open := len(keys.hashes) == 0
 		// A browser adds a Basic password by itself, whichever page makes the request.
-		if (open || takesBasic) && isCrossOrigin(r) {
+		// MCP has a server refuse other origins in any case.
+		if (open || takesBasic || r.URL.Path == "/mcp") && isCrossOrigin(r) {
 			s.deny(w, r, http.StatusForbidden, "Requests from a web page of another origin are refused.")
 			return
 		}

@@ -3,6 +3,7 @@ package mcp
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -143,6 +144,13 @@ func TestBadRequestsNameTheirFault(t *testing.T) {
 	expect(t, open(t, "POST", f.url, ""), 400, "-32700")
 	expect(t, open(t, "POST", f.url, "[]"), 400, "-32600")
 	expect(t, open(t, "POST", f.url, `{"jsonrpc":"2.0","id":1,"method":"resources/list"}`), 200, "-32601")
+	expect(t, open(t, "POST", f.url, one, "Content-Type", "text/plain"), 415, "application/json")
+	expect(t, open(t, "POST", f.url, one, revisionHeader, "2001-01-01"), 400, "unsupported", older)
+	expect(t, open(t, "POST", f.url, "["+one+"]", revisionHeader, older), 400, "no batches")
+	expect(t, open(t, "POST", f.url, strings.Replace(one, `"id":1,`, "", 1)), 400, "needs an id")
+	expect(t, open(t, "POST", f.url, strings.Replace(one, `"echo"`, "7", 1)), 200, "-32602", "name")
+	expect(t, open(t, "POST", f.url, strings.Replace(one, `"_meta":{}`, `"_meta":[]`, 1)), 200, "-32602", "_meta")
+	expect(t, open(t, "POST", f.url, callOf("echo", "{}", newMeta), revisionHeader, mcpwire.Sessionless, "Mcp-Method", "tools/call", "Mcp-Name", "other"), 400, "Mcp-Name")
 	expect(t, open(t, "GET", f.url, ""), 405)
 	expect(t, open(t, "PUT", f.url, "", sessionHeader, "s"), 405)
 	if len(f.calls) != 0 {
@@ -169,6 +177,7 @@ func TestOnlyItsOwnSessionCanCancelACall(t *testing.T) {
 	answered := hang()
 	expect(t, open(t, "POST", f.url, cancelOne, sessionHeader, "other"), 202)
 	expect(t, open(t, "POST", f.url+"?client=other", cancelOne, sessionHeader, "s"), 202)
+	expect(t, open(t, "POST", f.url+"?user=other", cancelOne, sessionHeader, "s"), 202)
 	select {
 	case f.release <- struct{}{}:
 	case <-f.cancelled:
@@ -180,10 +189,58 @@ func TestOnlyItsOwnSessionCanCancelACall(t *testing.T) {
 
 	answered = hang()
 	expect(t, open(t, "POST", f.url, cancelOne, sessionHeader, "s"), 202)
-	receive(t, f.cancelled)
-	receive(t, answered)
+	if cause, body := receive(t, f.cancelled), receive(t, answered); !errors.Is(cause, tool.ErrCancelled) || body != "" {
+		t.Errorf("the call ended with %v, and was answered with %q", cause, body)
+	}
 	if len(f.sessions.running) != 0 {
 		t.Error("a finished call is still held")
+	}
+}
+
+func TestAHangUpIsNoCancellationButOneMayFollowIt(t *testing.T) {
+	f := start(t)
+	gone, hangUp := context.WithCancel(t.Context())
+	hangUp()
+	f.ServeHTTP(httptest.NewRecorder(), httpRequest(gone, "POST", "/", callOf("hang", "{}", ""), sessionHeader, "s"), tool.Anonymous, "")
+	if cause := receive(t, f.cancelled); errors.Is(cause, tool.ErrCancelled) || len(f.stopped) > 0 {
+		t.Errorf("a hang-up ended the call with %v, or stopped it", cause)
+	}
+	expect(t, open(t, "POST", f.url, cancelOne, sessionHeader, "s"), 202)
+	if id := receive(t, f.stopped); id != "c_1" {
+		t.Errorf("stopped the call %q", id)
+	}
+}
+
+func TestAToolsOwnErrorPassesAsItCame(t *testing.T) {
+	f := start(t)
+	const own = `"content":[{"type":"text","text":"\u001b[31mno","name":"STDERR"},{"type":"new"}`
+	body := expect(t, open(t, "POST", f.url, callOf("own error", `{"next":1}`, "")), 200, own+`],"isError":true,"structuredContent":{"next":1}`, `"exit":1`)
+	if strings.Contains(body, "proxy's words") || strings.Contains(body, "the body") {
+		t.Errorf("got %s", body)
+	}
+	expect(t, open(t, "POST", f.url, callOf("own error", `{}`, `"toolproxy/step":"It restarted."`)), 200, own+`,{"text":"It restarted.","type":"text"}]`)
+	// This revision has no structuredContent but an object.
+	expect(t, open(t, "POST", f.url, callOf("own error", `[7]`, "")), 200, own+`,{"text":"[7]","type":"text"}],"isError":true}`)
+}
+
+func TestALogLevelHoldsForItsSessionAlone(t *testing.T) {
+	f := start(t)
+	const set = `{"jsonrpc":"2.0","id":1,"method":"logging/setLevel","params":{"level":%q}}`
+	expect(t, open(t, "POST", f.url, fmt.Sprintf(set, "loud"), sessionHeader, "s"), 200, "-32602", "emergency")
+	expect(t, open(t, "POST", f.url, fmt.Sprintf(set, "critical"), sessionHeader, "s"), 200, `"result":{}`)
+	if body := expect(t, open(t, "POST", f.url, callOf("abort", "{}", ""), sessionHeader, "s"), 200); strings.Contains(body, mcpwire.LogMessage) {
+		t.Errorf("got %s", body)
+	}
+	expect(t, open(t, "POST", f.url, callOf("abort", "{}", ""), sessionHeader, "other"), 200, mcpwire.LogMessage)
+}
+
+func TestAToolMayBeATaskUnlessItsServerForbidsThat(t *testing.T) {
+	for own, want := range map[string]string{"": "optional", "required": "optional", "forbidden": "forbidden"} {
+		listed := manyTools(1)[0]
+		if own != "" {
+			listed.Definition = jsontext.Value(`{"execution":{"taskSupport":"` + own + `"}}`)
+		}
+		expect(t, open(t, "POST", start(t, listed).url, `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`, revisionHeader, older), 200, `"taskSupport":"`+want+`"`)
 	}
 }
 
@@ -192,6 +249,7 @@ func TestASessionWorksOnAnyReplicaUntilItIsEnded(t *testing.T) {
 	f, one := start(t), callOf("echo", "{}", "")
 	stream := open(t, "GET", f.url, "", sessionHeader, id)
 	expect(t, open(t, "DELETE", f.url+"?client=other", "", sessionHeader, id), 204)
+	expect(t, open(t, "DELETE", f.url+"?user=other", "", sessionHeader, id), 204)
 	expect(t, open(t, "POST", f.url, one, sessionHeader, id), 200, `"result"`)
 	expect(t, open(t, "DELETE", f.url, "", sessionHeader, id), 204)
 	expect(t, stream, 200)

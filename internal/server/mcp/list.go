@@ -63,8 +63,9 @@ func describe(t tool.Tool, revision string) mcpwire.Object {
 	if hints := entry.Object("annotations"); t.Definition == nil || mcpwire.EffectOf(hints) != t.Effect {
 		entry.Set("annotations", hints.Set("readOnlyHint", t.Effect == tool.Read).Set("idempotentHint", t.Effect != tool.Write))
 	}
-	// The proxy runs the task, so any tool may be one and none must. A client may ask only where this says so.
-	if execution := entry.Object("execution"); revision == mcpwire.LastWithSessions || execution.Text("taskSupport") == "required" {
+	// The proxy runs the task, so no tool needs a client that can. A client may ask for one only where this says so.
+	execution := entry.Object("execution")
+	if support := execution.Text("taskSupport"); support == "required" || support == "" && revision == mcpwire.LastWithSessions {
 		entry.Set("execution", execution.Set("taskSupport", "optional"))
 	}
 	return entry

@@ -18,24 +18,51 @@ import (
 const noticeMember = "toolproxy_notice"
 
 func (s *Server) toResult(r *request, o tool.Outcome) mcpwire.Object {
-	result, content := mcpwire.Object{}, vendors.MCPContent(o)
+	result := mcpwire.Object{}
+	if o.Status == tool.Error && len(o.Content) > 0 {
+		result = ownError(r, o)
+		o.UpstreamBody = nil // it is that same error
+	} else {
+		result.Set("content", vendors.MCPContent(o))
+	}
 	if o.Status == tool.Error {
 		result.Set("isError", true)
-		content = append(content, mcpwire.Object{"content": o.Content}.Items("content")...)
 	} else if structured := s.structuredContent(r, o); structured != nil {
 		result["structuredContent"] = structured
 	}
-	result.Set("content", content)
 	meta := mcpwire.Parse(o.Meta)
 	o.Result, o.Message = nil, "" // the content has these
 	return result.Set("_meta", meta.Set("toolproxy/outcome", o))
 }
 
+// ownError returns an MCP tool's error as it came. What the proxy has to add is a block of its own.
+func ownError(r *request, o tool.Outcome) mcpwire.Object {
+	result := mcpwire.Object{"content": o.Content}
+	blocks := result.Items("content")
+	if r.takesStructured(o.ErrorData) {
+		result["structuredContent"] = o.ErrorData
+	} else if len(o.ErrorData) > 0 {
+		blocks = append(blocks, textBlock(string(o.ErrorData)))
+	}
+	if addition := o.Addition(); addition != "" {
+		blocks = append(blocks, textBlock(addition))
+	}
+	return result.Set("content", blocks)
+}
+
+func textBlock(text string) jsontext.Value {
+	return mcpwire.Object{}.Set("type", "text").Set("text", text).JSON()
+}
+
+// takesStructured is false where an older client would refuse the whole result for its structuredContent.
+func (r *request) takesStructured(value jsontext.Value) bool {
+	return value.Kind() == '{' || len(value) > 0 && r.sessionless()
+}
+
 func (s *Server) structuredContent(r *request, o tool.Outcome) jsontext.Value {
 	isObject, notice := o.Structured && o.Result.Kind() == '{', cmp.Or(o.Notice, o.Message)
 	if notice == "" {
-		// Older clients refuse a whole result whose structuredContent is not an object.
-		if isObject || o.Structured && r.sessionless() {
+		if o.Structured && r.takesStructured(o.Result) {
 			return o.Result
 		}
 		return nil

@@ -32,7 +32,8 @@ type backend struct {
 	Backend   // the end-to-end tests have the real one for the rest
 	tools     []tool.Tool
 	calls     chan tool.Call
-	cancelled chan struct{}
+	cancelled chan error  // the cause with which a call's context ended
+	stopped   chan string // the id of each call that Cancel was asked for
 	release   chan struct{}
 }
 
@@ -44,17 +45,28 @@ func (b *backend) AwaitUpstreams(context.Context) {}
 
 func (b *backend) MCPServers() []mcpclient.Server { return nil }
 
+func (b *backend) Cancel(_ context.Context, _ *tool.Client, id string) (tool.Outcome, error) {
+	b.stopped <- id
+	return tool.Outcome{}, nil
+}
+
 func (b *backend) Invoke(ctx context.Context, call tool.Call) tool.Outcome {
 	b.calls <- call
 	switch call.Tool {
 	case "hang":
 		select {
 		case <-ctx.Done():
-			b.cancelled <- struct{}{}
+			b.cancelled <- context.Cause(ctx)
+			return tool.Outcome{ID: "c_1", Status: tool.Error, Executed: tool.MaybeExecuted}
 		case <-b.release:
 		}
 	case "abort":
 		return tool.Outcome{Status: tool.Error, Type: "server", Message: "abort failed.", UserMessage: "It keeps failing."}
+	case "own error":
+		return tool.Outcome{
+			Status: tool.Error, Message: "The proxy's words.", Notice: call.Step, Meta: jsontext.Value(`{"exit":1}`), UpstreamBody: jsontext.Value(`"the body"`),
+			Content: jsontext.Value(`[{"type":"text","text":"\u001b[31mno","name":"STDERR"},{"type":"new"}]`), ErrorData: call.Arguments,
+		}
 	case "progress":
 		for _, done := range []float64{0, 50, 0, 100} {
 			call.Progress(tool.Progress{Done: done, Total: 100})
@@ -77,7 +89,7 @@ type fixture struct {
 }
 
 func newFixture(tools []tool.Tool) *fixture {
-	f := &fixture{backend: &backend{tools: tools, calls: make(chan tool.Call, 64), cancelled: make(chan struct{}, 64), release: make(chan struct{})}}
+	f := &fixture{backend: &backend{tools: tools, calls: make(chan tool.Call, 64), cancelled: make(chan error, 64), stopped: make(chan string, 64), release: make(chan struct{})}}
 	f.limits.Store(&config.Limits{MaxRequestBytes: 100_000, MaxIDBytes: 64, MaxBatchCalls: 2, MaxSessions: 100, MaxConnections: 100, RequestTimeout: time.Minute})
 	f.Server = New(f.backend, "1.2.3", func() config.Limits { return *f.limits.Load() }, zap.NewNop())
 	return f
@@ -90,6 +102,8 @@ func start(t testing.TB, tools ...tool.Tool) *fixture {
 		client := tool.Anonymous
 		if name := r.URL.Query().Get("client"); name != "" {
 			client = &tool.Client{Name: name, Tools: []string{name}}
+		} else if user := r.URL.Query().Get("user"); user != "" {
+			client = &tool.Client{User: user}
 		}
 		f.ServeHTTP(w, r, client, r.URL.Query().Get("session"))
 	}))

@@ -3,6 +3,7 @@ package mcp
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"toolproxy/internal/config"
 	"toolproxy/internal/mcpwire"
+	"toolproxy/internal/tool"
 )
 
 // terminal is a stdio client that writes its own lines, on synctest's clock.
@@ -82,7 +84,9 @@ func TestNoNoticeComesBeforeTheHandshake(t *testing.T) {
 	withTerminal(t, func(t *testing.T, c terminal) {
 		c.ToolsChanged()
 		time.Sleep(time.Second)
+		c.say(callOf("echo", "{}", ""), "before initialize")
 		c.say(initialize, `"result"`)
+		c.say(initialize, "already")
 		c.ToolsChanged()
 		time.Sleep(time.Second)
 		c.hear(mcpwire.Tools.Changed())
@@ -97,6 +101,9 @@ func TestRunningRequestsAreBoundedAndACancelledOneGetsNoAnswer(t *testing.T) {
 		c.say(callOf("hang", "{}", ""))
 		c.say(ping, `"id":2`, "max_connections")
 		c.say(cancelOne)
+		if cause := receive(t, c.cancelled); !errors.Is(cause, tool.ErrCancelled) {
+			t.Errorf("the call ended with %v", cause)
+		}
 		c.say(ping, `"id":2`, `"result"`)
 	})
 }
@@ -114,11 +121,13 @@ func TestWhenInputEndsAQuickCallIsStillAnswered(t *testing.T) {
 	})
 }
 
-func TestWhenInputEndsASlowCallIsCancelled(t *testing.T) {
+func TestWhenInputEndsASlowCallIsLeft(t *testing.T) {
 	withTerminal(t, func(t *testing.T, c terminal) {
 		c.say(callOf("hang", "{}", newMeta))
 		c.in.Close()
-		receive(t, c.cancelled)
+		if cause := receive(t, c.cancelled); errors.Is(cause, tool.ErrCancelled) {
+			t.Error("the end of input counted as a cancellation")
+		}
 		if err := receive(t, c.served); err != nil {
 			t.Error(err)
 		}
