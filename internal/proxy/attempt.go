@@ -67,8 +67,6 @@ func (c *call) attempt(ctx context.Context, s slot, number int, cutoff time.Time
 	return r
 }
 
-func (c *call) afterAttempt(release func()) { release() }
-
 // gotNoAnswer reports whether the end of the attempt's context may be the real cause.
 func gotNoAnswer(f *tool.Failure) bool {
 	return f.Status < 300 && f.Type != tool.RateLimit && (f.Delivery == tool.Uncertain || f.Delivery == tool.Unsent)

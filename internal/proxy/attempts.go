@@ -96,7 +96,7 @@ func (a *attempts) record(last reply) {
 // noteOutstanding decides whether the upstream is still running an earlier request
 // with this call's key. After a lost reply, a 409 says so whatever its words.
 func (a *attempts) noteOutstanding(failure *tool.Failure) {
-	conflict := failure.Status == http.StatusConflict && a.executed == tool.MaybeExecuted
+	conflict := failure.Status == http.StatusConflict && (a.executed == tool.MaybeExecuted || a.inDoubt())
 	said := failure.Outstanding && (a.attempts > 1 || a.IdempotencyKey != "")
 	if failure.Outstanding = a.entry.IdempotencyHeader != "" && a.entry.Effect != tool.Read && (conflict || said); failure.Outstanding {
 		failure.Type = tool.Transient

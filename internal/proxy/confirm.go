@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"go.uber.org/zap"
 
+	"toolproxy/internal/clock"
 	"toolproxy/internal/config"
 	"toolproxy/internal/jq"
 	"toolproxy/internal/tool"
@@ -36,7 +37,7 @@ func (c *call) confirm(ctx context.Context) (a answer, found bool) {
 		defer context.AfterFunc(c.late.arrived, cancel)()
 	}
 	for _, pause := range confirmPauses {
-		if !sleep(ctx, pause) || ctx.Err() != nil {
+		if !clock.Sleep(ctx, pause) || ctx.Err() != nil {
 			break
 		}
 		value, err := c.readBack(ctx, c.entry.Confirm)

@@ -57,7 +57,7 @@ func (cat *snapshot) route(r *tool.HTTPRequest, client *tool.Client) (entry, *to
 	case failure != nil:
 		return entry{}, failure
 	case name == "":
-		return entry{Tool: served.Others[passthrough.EffectOf(r.Method)], upstream: cat.upstreams[at], adaptive: &throttle.Adaptive{}}, nil
+		return entry{Tool: served.Others[passthrough.EffectOf(r.Method)], upstream: cat.upstreams[at], load: &throttle.Load{}}, nil
 	case cat.tools[name] == nil || cat.tools[name].Upstream != r.Upstream:
 		return entry{}, notYet
 	default:
