@@ -34,22 +34,37 @@ func startClientProxy(t *testing.T) []string {
 			return
 		}
 		runs[tag]++
-		if r.URL.Path == "/fails" {
+		switch r.URL.Path {
+		case "/fails":
 			w.WriteHeader(http.StatusInternalServerError)
+		case "/rejects":
+			w.WriteHeader(http.StatusBadRequest)
+			io.WriteString(w, `{"message": "no café & 100% + more", "allowed": {"drinks": ["green tea"]}}`)
+			return
+		case "/whoami":
+			fmt.Fprintf(w, "%q", r.Header.Get("X-Seen"))
+			return
 		}
 		io.WriteString(w, `"saved"`)
 	})
 	p := startProxy(t, fmt.Sprintf(`
 clients: {agent: {key: agent-key-0123}}
 upstreams:
+  personal:
+    url: %[1]s
+    headers: {X-Seen: "${header:X-User-Id} has ${header:X-Pin}"}
+    tools: {whoami: {path: /whoami}}
   api:
-    url: %s
+    url: %[1]s
+    passthrough: on
     retry: {max_attempts: 1}
     breaker: {failure_threshold: 1000}
     tools:
       count: {path: /count}
       works: {path: /works}
       fails: {path: /fails}
+      rejects: {path: /rejects}
+      page: {path: /page, input_schema: {type: object, additionalProperties: false, properties: {per_page: {type: integer}}}}
       send: {method: POST, path: /fails, effect: write}
       save: {method: POST, path: /save, effect: write, input_schema: {type: object, properties: {n: {type: integer}}}}
 `, api.URL))

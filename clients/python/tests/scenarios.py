@@ -1,10 +1,18 @@
 """What each framework must do behind the proxy of e2e/clients_test.go, which runs these files."""
 
 import asyncio
+import os
+import urllib.error
+import urllib.request
 import uuid
 from dataclasses import dataclass
 
-from toolproxy import Toolproxy
+from toolproxy import Toolproxy, failure_of
+
+
+def passed(path, body=None):
+    headers = {"X-Api-Key": os.environ["TOOLPROXY_API_KEY"]}
+    return urllib.request.urlopen(urllib.request.Request(f"{Toolproxy().url}/v1/http/api{path}", body, headers))
 
 
 @dataclass
@@ -12,6 +20,7 @@ class Conversation:
     """A scripted model: script gives the calls of each reply, and none for its final answer."""
 
     script: object
+    caller: dict | None = None
     turns: int = 0
     read: str = ""
 
@@ -25,16 +34,19 @@ class Scenarios:
 
     def setUp(self):
         self.tag, self.shown, self.own_runs = str(uuid.uuid4()), [], 0
+        self.own_path = None
 
         def own() -> str:
             """Always fails."""
             self.own_runs += 1
+            if self.own_path:
+                passed(self.own_path, b"{}")
             raise OSError("no disk")
 
         self.build(own)
 
-    async def converse(self, script):
-        conversation = Conversation(script)
+    async def converse(self, script, caller=None):
+        conversation = Conversation(script, caller)
         await self.run_agent(conversation)
         return conversation
 
@@ -63,6 +75,25 @@ class Scenarios:
         ended = await self.converse(lambda turn: [("save", {"tag": self.tag, "n": "7"})] if turn <= 2 else [])
         self.assertEqual((ended.turns, self.runs(), self.shown), (3, 2, []))
         self.assertIn("saved", ended.read)
+
+    async def test_the_model_reads_a_failures_whole_body_and_what_was_renamed(self):
+        ended = await self.converse(lambda turn: [("rejects", {}), ("page", {"perPage": 5})] if turn == 1 else [])
+        self.assertRegex(ended.read, "no café.*green tea.*per_page")
+
+    async def test_each_run_is_made_as_its_own_user(self):
+        callers = [{"user": "ann", "headers": {"X-Pin": "12"}}, {"user": "Zoë 李", "headers": {"x-pin": "34"}}, None]
+        ended = await asyncio.gather(*(self.converse(lambda turn: [("whoami", {})] if turn == 1 else [], c) for c in callers))
+        for conversation, want in zip(ended, ["ann has 12", "Zoë 李 has 34", "lacks the header"], strict=True):
+            self.assertIn(want, conversation.read)
+
+    def test_a_passed_requests_failure_reads_as_the_tools_own(self):
+        with self.assertRaises(urllib.error.HTTPError) as raised:
+            passed("/rejects")
+        wrapped, want = RuntimeError(), Toolproxy().invoke("rejects")
+        wrapped.__cause__ = raised.exception
+        for source in (raised.exception, raised.exception.headers, wrapped):
+            self.assertEqual((failure_of(source)["message"], failure_of(source)["action"]), (want["message"], want["action"]))
+        self.assertEqual([failure_of(source) for source in (passed("/works"), OSError(), None, "text")], [None] * 4)
 
     async def test_the_agents_own_tool_is_guarded(self):
         ended = await self.converse(lambda _: [("own", {})])

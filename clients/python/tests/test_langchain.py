@@ -34,12 +34,33 @@ def prompt_for(conversation):
     return {"messages": [{"role": "user", "content": text}]}
 
 
+def config_for(conversation):
+    return {"configurable": {"toolproxy": conversation.caller}} if conversation.caller else None
+
+
 class TestAsync(Scenarios, unittest.IsolatedAsyncioTestCase):
     def build(self, own):
         self.agent = create_agent(ScriptedModel(), [own], middleware=[ToolproxyMiddleware(on_user_message=self.shown.append)])
 
     async def run_agent(self, conversation):
-        await self.agent.ainvoke(prompt_for(conversation))
+        await self.agent.ainvoke(prompt_for(conversation), config_for(conversation))
+
+    async def test_an_own_tools_request_through_the_proxy_fails_in_the_proxys_words(self):
+        self.own_path = "/fails"
+        ended = await self.converse(lambda turn: [("own", {})] if turn == 1 else [])
+        self.assertRegex(ended.read, "send failed.*It may have run")
+        self.assertNotIn("retry 1", ended.read)
+
+    async def test_a_write_runs_once_however_often_its_checkpoint_is_resumed(self):
+        middleware = [ToolproxyMiddleware()]
+        agent = create_agent(ScriptedModel(), middleware=middleware, checkpointer=InMemorySaver(), interrupt_before=["tools"])
+        thread = {"configurable": {"thread_id": self.tag}}
+        conversation = Conversation(lambda turn: [("save", {"tag": self.tag})] if turn == 1 else [])
+        await agent.ainvoke(prompt_for(conversation), thread)
+        paused = (await agent.aget_state(thread)).config
+        for _ in range(2):
+            await agent.ainvoke(None, paused)
+        self.assertEqual((conversation.turns, self.runs()), (3, 1))
 
     async def test_a_thread_starts_afresh_when_the_user_speaks(self):
         agent = create_agent(ScriptedModel(), middleware=[ToolproxyMiddleware()], checkpointer=InMemorySaver())
@@ -53,4 +74,4 @@ class TestAsync(Scenarios, unittest.IsolatedAsyncioTestCase):
 
 class TestSync(TestAsync):
     async def run_agent(self, conversation):
-        await asyncio.to_thread(self.agent.invoke, prompt_for(conversation))
+        await asyncio.to_thread(self.agent.invoke, prompt_for(conversation), config_for(conversation))

@@ -25,9 +25,9 @@ export async function toolproxy(options: Options = {}): Promise<Settings> {
   // A run's steps are one array throughout. A tool sees only the messages, so
   // each step's last message is a copy that leads to the run too.
   const runs = new WeakMap<object, Run>();
-  // A call that the user has approved runs before the first step.
   const runOf = (messages: ModelMessage[]) =>
-    messages.map((message) => runs.get(message)).findLast(Boolean) ?? new Run(proxy, session, String(messages.length));
+    messages.map((message) => runs.get(message)).findLast(Boolean) ??
+    new Run(proxy, session ?? resumedBy(messages), String(messages.length)); // an approved call runs before the first step
 
   const tools: ToolSet = {};
   for (const definition of await proxy.tools()) {
@@ -35,7 +35,9 @@ export async function toolproxy(options: Options = {}): Promise<Settings> {
       description: definition.description,
       inputSchema: jsonSchema(definition.parameters),
       async execute(input, { messages, toolCallId, abortSignal }) {
-        const { text, failed } = await runOf(messages).call(definition, input, toolCallId, abortSignal);
+        // Only an approved call can be run again, when the same answer is posted twice.
+        const approval = resumedBy(messages) && approvalOf(messages, toolCallId);
+        const { text, failed } = await runOf(messages).call(definition, input, approval && toolCallId, abortSignal, [approval]);
         if (failed) throw new Error(text);
         return text;
       },
@@ -45,8 +47,9 @@ export async function toolproxy(options: Options = {}): Promise<Settings> {
 
   return {
     tools,
-    prepareStep({ steps, messages }) {
-      const run = runs.get(steps) ?? Run.start(proxy, session, String(messages.length));
+    prepareStep({ steps, messages, initialMessages }) {
+      const step = String(messages.length);
+      const run = runs.get(steps) ?? (session ? Run.start(proxy, session, step) : new Run(proxy, resumedBy(initialMessages), step));
       run.nextStep();
       const last = { ...messages[messages.length - 1] };
       runs.set(steps, run).set(last, run);
@@ -63,6 +66,19 @@ export async function toolproxy(options: Options = {}): Promise<Settings> {
       return run.stopMessage !== undefined || steps.length >= maxSteps;
     },
   };
+}
+
+/** Returns the id of the approval that a run starts with, if it does. */
+function resumedBy(messages: ModelMessage[]): string | undefined {
+  const last = messages.at(-1);
+  return last?.role === "tool" ? last.content.find((part) => part.type === "tool-approval-response")?.approvalId : undefined;
+}
+
+function approvalOf(messages: ModelMessage[], toolCallId: string): string | undefined {
+  return messages
+    .flatMap(({ role, content }) => (role === "assistant" && typeof content !== "string" ? content : []))
+    .filter((part) => part.type === "tool-approval-request")
+    .findLast((request) => request.toolCallId === toolCallId)?.approvalId;
 }
 
 function guard(name: string, own: ToolSet[string], runOf: (messages: ModelMessage[]) => Run): ToolSet[string] {

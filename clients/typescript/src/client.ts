@@ -17,6 +17,11 @@ export interface Outcome {
   /** For the user. */
   user_message?: string;
   executed?: "no" | "unknown" | "yes";
+  /** All that the upstream said of a failure: its JSON, or its text. */
+  upstream_body?: unknown;
+  attempts?: number;
+  /** The outcome is that of an earlier call, which was not run again. */
+  replayed?: boolean;
   repair?: { state: "retry" | "aborted" | "blocked" | "no_session"; attempt?: number; max?: number; note?: string };
 }
 
@@ -28,7 +33,15 @@ export interface ToolDefinition {
   effect: "read" | "idempotent" | "write";
 }
 
-export interface ClientOptions {
+/** Whom the calls are made for. */
+export interface Caller {
+  /** Sent as X-User-Id. Sessions, keys and results are private to each user. */
+  user?: string;
+  /** Sent with each request, for an upstream that takes a credential from ${header:NAME}. */
+  headers?: Record<string, string>;
+}
+
+export interface ClientOptions extends Caller {
   /** By default $TOOLPROXY_URL, or else http://127.0.0.1:8080. */
   url?: string;
   /** By default $TOOLPROXY_API_KEY. */
@@ -59,11 +72,18 @@ export class ToolproxyError extends Error {
 export class Toolproxy {
   readonly url: string;
   readonly #apiKey?: string;
+  readonly #caller: Caller;
 
-  constructor({ url, apiKey }: ClientOptions = {}) {
+  constructor({ url, apiKey, user, headers }: ClientOptions = {}) {
     const env = globalThis.process?.env ?? {};
     this.url = (url ?? (env.TOOLPROXY_URL || "http://127.0.0.1:8080")).replace(/\/+$/, "");
     this.#apiKey = apiKey ?? env.TOOLPROXY_API_KEY;
+    this.#caller = { user, headers };
+  }
+
+  /** Returns a client for another user, who gets none of this one's headers. With no caller it returns itself. */
+  as(caller: Caller | undefined): Toolproxy {
+    return caller ? new Toolproxy({ url: this.url, apiKey: this.#apiKey, user: caller.user, headers: caller.headers }) : this;
   }
 
   /** Lists the tools, with their schemas as the list for OpenAI has them. */
@@ -94,12 +114,13 @@ export class Toolproxy {
     path: string,
     { body, headers, signal }: { body?: unknown; headers?: Record<string, string>; signal?: AbortSignal } = {},
   ): Promise<Reply> {
-    const init: RequestInit = {
-      method,
-      signal,
-      body: JSON.stringify(body),
-      headers: { "content-type": "application/json", ...(this.#apiKey ? { authorization: `Bearer ${this.#apiKey}` } : {}), ...headers },
-    };
+    const all = new Headers(this.#caller.headers);
+    all.set("content-type", "application/json");
+    if (this.#apiKey) all.set("authorization", `Bearer ${this.#apiKey}`);
+    // fetch sends each character as one byte, and the proxy reads UTF-8.
+    if (this.#caller.user != null) all.set("x-user-id", String.fromCharCode(...new TextEncoder().encode(this.#caller.user)));
+    for (const [name, value] of Object.entries(headers ?? {})) all.set(name, value);
+    const init: RequestInit = { method, signal, body: JSON.stringify(body), headers: all };
     let response: Response;
     try {
       response = await fetch(this.url + path, init);

@@ -1,2 +1,3 @@
 export * from "./client.js";
+export * from "./passthrough.js";
 export * from "./run.js";

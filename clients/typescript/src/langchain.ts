@@ -1,5 +1,5 @@
 import { AIMessage, type AgentMiddleware, type BaseMessage, HumanMessage, ToolMessage, createMiddleware, tool } from "langchain";
-import { type ToolDefinition, Toolproxy } from "./client.js";
+import { type Caller, type ToolDefinition, Toolproxy } from "./client.js";
 import { type AdapterOptions, Run } from "./run.js";
 
 export interface Options extends AdapterOptions {
@@ -11,11 +11,16 @@ export interface Options extends AdapterOptions {
 // belongs to one conversation and survives a checkpoint.
 const sessionKey = "toolproxy_session";
 const stopKey = "toolproxy_stop";
+const doubtKey = "toolproxy_in_doubt";
 
-/** Returns a middleware for createAgent. A thread_id is the session, unless the options name one. */
+/**
+ * Returns a middleware for createAgent. A thread_id is the session, unless the options name one.
+ * A run may name its user and headers in configurable.toolproxy.
+ */
 export async function toolproxy(options: Options = {}): Promise<AgentMiddleware> {
   const proxy = new Toolproxy(options);
   const definitions = new Map((await proxy.tools()).map((definition) => [definition.name, definition]));
+  const proxyFor = (configurable?: Record<string, unknown>) => proxy.as(configurable?.toolproxy as Caller | undefined);
 
   return createMiddleware({
     name: "toolproxy",
@@ -33,7 +38,7 @@ export async function toolproxy(options: Options = {}): Promise<AgentMiddleware>
       if (!session) {
         const named = options.session ?? request.runtime.configurable?.thread_id;
         session = String(named ?? crypto.randomUUID());
-        if (named) await Run.start(proxy, session).ready();
+        if (named) await Run.start(proxyFor(request.runtime.configurable), session).ready();
       }
       const reply = await handler(request);
       if (AIMessage.isInstance(reply)) remember(reply, sessionKey, session);
@@ -43,7 +48,9 @@ export async function toolproxy(options: Options = {}): Promise<AgentMiddleware>
     async wrapToolCall(request, handler) {
       const { name, args, id = "" } = request.toolCall;
       const reply = request.state.messages.findLast(AIMessage.isInstance);
-      const run = new Run(proxy, metadata(request.state.messages, sessionKey), reply?.id);
+      const run = new Run(proxyFor(request.runtime.configurable), metadata(request.state.messages, sessionKey), reply?.id);
+      const wasInDoubt = metadata(request.state.messages.filter((message) => message.name === name), doubtKey);
+      if (wasInDoubt) run.inDoubt.add(name);
       const answer = (content: string, failed: boolean) =>
         new ToolMessage({ content, name, tool_call_id: id, status: failed ? "error" : "success" });
 
@@ -76,6 +83,7 @@ export async function toolproxy(options: Options = {}): Promise<AgentMiddleware>
         if (request.runtime.signal?.aborted || (error as { is_bubble_up?: boolean })?.is_bubble_up || definition) throw error;
         result = answer(await run.reportFailure(name, args, error), true);
       }
+      if (run.inDoubt.has(name) && !wasInDoubt && ToolMessage.isInstance(result)) remember(result, doubtKey, name);
       if (run.stopMessage && ToolMessage.isInstance(result)) remember(result, stopKey, run.stopMessage);
       return result;
     },

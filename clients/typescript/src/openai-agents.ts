@@ -1,5 +1,5 @@
 import { type FunctionTool, type RunContext, type Tool, type ToolToFinalOutputFunction, tool } from "@openai/agents";
-import { Toolproxy } from "./client.js";
+import { type Caller, Toolproxy } from "./client.js";
 import { type AdapterOptions, Run } from "./run.js";
 
 export interface Options extends AdapterOptions {
@@ -15,13 +15,19 @@ export interface Settings {
 /** How the SDK words an exception in a tool that has no errorFunction of its own. */
 const caughtError = "An error occurred while running the tool.";
 
-/** Returns the settings to spread into an Agent. They may be shared by any number of runs. */
+/** Some providers number their calls, as in call_0, and so every conversation has the same ids. */
+const numbered = /(^|[^a-z0-9])\d{1,4}$/i;
+
+/**
+ * Returns the settings to spread into an Agent. They may be shared by any number of runs.
+ * A run may name its user and headers in its context, under toolproxy.
+ */
 export async function toolproxy(options: Options = {}): Promise<Settings> {
   const proxy = new Toolproxy(options);
   const runs = new WeakMap<object, Run>();
   // A context may be copied for a call, but a run has one usage throughout.
-  function runOf({ usage }: RunContext): Run {
-    const run = runs.get(usage) ?? Run.start(proxy, options.session);
+  function runOf({ usage, context }: RunContext): Run {
+    const run = runs.get(usage) ?? Run.start(proxy.as((context as { toolproxy?: Caller } | undefined)?.toolproxy), options.session);
     runs.set(usage, run);
     return run;
   }
@@ -33,7 +39,13 @@ export async function toolproxy(options: Options = {}): Promise<Settings> {
       ...tool({ name, description, parameters, strict: false, execute: () => "" }),
       // The SDK's own invoke would refuse arguments that the proxy can mend, and
       // after an exception would tell the model to try again, though a write may have run.
-      invoke: async (context, input, details) => (await runOf(context).call(definition, input, details?.toolCall?.callId, details?.signal)).text,
+      async invoke(context, input, details) {
+        // An approved call may be resumed twice from a saved state, which keeps its id and its usage.
+        const callId = details?.toolCall?.callId ?? "";
+        const resumable = context.isToolApproved({ toolName: name, callId }) && (options.session || !numbered.test(callId));
+        const scope = [options.session, context.usage.requests, context.usage.totalTokens];
+        return (await runOf(context).call(definition, input, resumable ? callId : undefined, details?.signal, scope)).text;
+      },
       name,
     };
   });

@@ -1,4 +1,5 @@
 import { type ClientOptions, type Outcome, type ToolDefinition, type Toolproxy, ToolproxyError } from "./client.js";
+import { failureOf } from "./passthrough.js";
 
 /** What the adapter of each framework takes. */
 export interface AdapterOptions extends ClientOptions {
@@ -24,6 +25,8 @@ const longestReport = 64_000;
 export class Run {
   /** Set once the run should end: what to tell the user. */
   stopMessage?: string;
+  /** The tools that have a write which may have run. */
+  readonly inDoubt = new Set<string>();
   readonly #proxy: Toolproxy;
   readonly #session: string;
   #step: string;
@@ -52,8 +55,13 @@ export class Run {
     this.#step = String(Number(this.#step) + 1);
   }
 
-  /** Runs one of the proxy's tools, and returns what the model should read. */
-  async call(tool: ToolDefinition, args: unknown, callId?: string, signal?: AbortSignal): Promise<{ text: string; failed: boolean }> {
+  /**
+   * Runs one of the proxy's tools, and returns what the model should read. Give callId if the framework may run
+   * this very call again, as after an approval: a write then runs once. Scope is what that id is unique within.
+   */
+  async call(
+    tool: ToolDefinition, args: unknown, callId?: string, signal?: AbortSignal, scope: unknown[] = [this.#session, this.#step],
+  ): Promise<{ text: string; failed: boolean }> {
     await this.ready();
     const query = new URLSearchParams({ format: "openai", session: this.#session, step: this.#step });
     const call = { name: tool.name, arguments: typeof args === "string" ? args : JSON.stringify(args ?? {}) };
@@ -61,14 +69,19 @@ export class Run {
       this.#proxy.request<BatchReply>("POST", `/v1/tool-calls?${query}`, {
         body: [{ id: callId, type: "function", function: call }], headers, signal,
       });
-    const keyed = tool.effect === "write" && callId ? { "idempotency-key": await this.#key(callId) } : undefined;
+    // A new key would tell the proxy that a model's repeat of a write in doubt is another write.
+    const keyed = tool.effect === "write" && callId && !this.inDoubt.has(tool.name) ? { "idempotency-key": await key(callId, scope) } : undefined;
     const reply = await send(keyed).catch((error: unknown) => {
       // Some providers give every call of a reply the same id.
       if (error instanceof ToolproxyError && error.status === 422) return send();
-      if (error instanceof ToolproxyError && tool.effect === "write" && (error.status ?? 500) >= 500) error.message += `. ${mayHaveRun}`;
+      if (error instanceof ToolproxyError && tool.effect === "write" && (error.status ?? 500) >= 500) {
+        this.inDoubt.add(tool.name);
+        error.message += `. ${mayHaveRun}`;
+      }
       throw error;
     });
     const [outcome] = reply.outcomes;
+    if (outcome.action === "verify" || outcome.status === "pending") this.inDoubt.add(tool.name);
     if (reply.stop) this.#stop({ ...outcome, user_message: reply.user_messages[0] });
     return { text: reply.messages[0].content, failed: outcome.status === "error" };
   }
@@ -81,8 +94,12 @@ export class Run {
 
   /** Reports such a tool's failure, and returns what the model should read. */
   async reportFailure(tool: string, args: unknown, error: unknown): Promise<string> {
-    const text = (error instanceof Error ? error.message : String(error)) || "it gave no reason";
+    const passed = failureOf(error);
+    const text = passed?.message ?? ((error instanceof Error ? error.message : String(error)) || "it gave no reason");
     const outcome = await this.#guard("report", { tool, arguments: args, error: text.slice(-longestReport) });
+    if (passed?.type === "blocked") this.#stop({ ...passed, tool });
+    // The note invites another try, which would contradict these orders.
+    if (passed && ["verify", "stop", "ask_user"].includes(passed.action)) return text;
     // The proxy's message quotes only the start of a long error, and gives an order of its own.
     const note = outcome?.repair?.note ? `[${outcome.repair.note}] ${outcome.notice ?? ""}` : "";
     const order = outcome?.action === "ask_user" ? "Do not repeat this call. Ask the user how to go on." : note;
@@ -108,14 +125,13 @@ export class Run {
     const why = action === "verify" ? "may already have taken effect. Check that before it is repeated." : "keeps failing.";
     this.stopMessage ??= user_message ?? `The agent was stopped from repeating a call to ${tool} that ${why}`;
   }
+}
 
-  /** A call's id may be unique only within its reply, so the key has a hash of the session and step too. */
-  async #key(callId: string): Promise<string> {
-    const text = new TextEncoder().encode(JSON.stringify([this.#session, this.#step, callId]));
-    const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", text), 0, 16);
-    const hex = Array.from(digest, (byte) => byte.toString(16).padStart(2, "0")).join("");
-    return `${encodeURIComponent(callId).slice(0, 128)}:${hex}`;
-  }
+async function key(callId: string, scope: unknown[]): Promise<string> {
+  const text = new TextEncoder().encode(JSON.stringify([...scope, callId]));
+  const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", text), 0, 16);
+  const hex = Array.from(digest, (byte) => byte.toString(16).padStart(2, "0")).join("");
+  return `${encodeURIComponent(callId).slice(0, 128)}:${hex}`;
 }
 
 /** The agent's own tools must go on working when the proxy is down. */

@@ -24,9 +24,9 @@ scenarios(async (own, onUserMessage) => {
   const tools = [tool(own, { name: "own", schema: z.object({}) })];
   const agent = createAgent({ model: new ScriptedModel({}), tools, middleware: [await toolproxy({ onUserMessage })] });
   return {
-    async converse(script) {
+    async converse(script, caller) {
       const place = conversations.push({ script, turns: 0, read: "" }) - 1;
-      const config = place % 2 ? { configurable: { thread_id: crypto.randomUUID() } } : {};
+      const config = { configurable: { toolproxy: caller, ...(place % 2 ? { thread_id: crypto.randomUUID() } : {}) } };
       await agent.invoke({ messages: [{ role: "user", content: String(place) }] }, config);
       return conversations[place];
     },

@@ -1,4 +1,7 @@
-import { Agent, type AgentOutputItem, type Model, Runner, Usage, tool } from "@openai/agents";
+import { Agent, type AgentOutputItem, type Model, RunState, Runner, Usage, tool } from "@openai/agents";
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { Toolproxy } from "toolproxy";
 import { toolproxy } from "toolproxy/openai-agents";
 import { z } from "zod";
 import { scenarios } from "./scenarios.ts";
@@ -9,7 +12,7 @@ scenarios(async (own, onUserMessage) => {
   const tools = [tool({ name: "own", description: "", parameters: z.object({}), execute: own })];
   const agent = new Agent({ name: "test", ...(await toolproxy({ tools, onUserMessage })) });
   return {
-    async converse(script) {
+    async converse(script, caller) {
       const seen = { turns: 0, read: "" };
       const model: Model = {
         async getResponse({ input }) {
@@ -23,8 +26,31 @@ scenarios(async (own, onUserMessage) => {
           throw new Error("not scripted");
         },
       };
-      await new Runner({ modelProvider: { getModel: () => model }, tracingDisabled: true }).run(agent, "Go on.");
+      await new Runner({ modelProvider: { getModel: () => model }, tracingDisabled: true }).run(agent, "Go on.", { context: { toolproxy: caller } });
       return seen;
     },
   };
+}, { seesErrors: false });
+
+test("an approved write runs once, however often its state is resumed", async () => {
+  const tag = crypto.randomUUID(), settings = await toolproxy();
+  const agent = new Agent({ name: "test", ...settings, tools: settings.tools.map((tool) => ({ ...tool, needsApproval: async () => true })) });
+  const model: Model = {
+    async getResponse({ input }) {
+      const call: AgentOutputItem = { type: "function_call", callId: `call_${crypto.randomUUID()}`, name: "save", arguments: JSON.stringify({ tag }) };
+      return { usage: new Usage(), output: [JSON.stringify(input).includes("saved") ? answer : call] };
+    },
+    getStreamedResponse() {
+      throw new Error("not scripted");
+    },
+  };
+  const runner = new Runner({ modelProvider: { getModel: () => model }, tracingDisabled: true });
+  for (const runs of [1, 2]) {
+    const { state, interruptions } = await runner.run(agent, "Go on.");
+    state.approve(interruptions[0]);
+    const saved = state.toString();
+    await runner.run(agent, await RunState.fromString(agent, saved));
+    await runner.run(agent, await RunState.fromString(agent, saved));
+    assert.equal((await new Toolproxy().invoke("count", { tag })).result, runs);
+  }
 });

@@ -37,7 +37,17 @@ class Outcome(TypedDict, total=False):
     message: str  # for the model
     user_message: str  # for the user
     executed: Literal["no", "unknown", "yes"]
+    upstream_body: Any  # all that the upstream said of a failure
+    attempts: int
+    replayed: bool  # the outcome is that of an earlier call, which was not run again
     repair: Repair
+
+
+class Caller(TypedDict, total=False):
+    """Whom a run's calls are made for: see Toolproxy."""
+
+    user: str
+    headers: Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -57,12 +67,30 @@ class ToolproxyError(Exception):
 
 
 class Toolproxy:
-    """The URL and the key default to $TOOLPROXY_URL and $TOOLPROXY_API_KEY. Times are in seconds."""
+    """The URL and the key default to $TOOLPROXY_URL and $TOOLPROXY_API_KEY. Times are in seconds.
 
-    def __init__(self, url: str | None = None, api_key: str | None = None, timeout: float = 600) -> None:
+    The user is sent as X-User-Id. The headers are for an upstream that takes a credential from ${header:NAME}.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        timeout: float = 600,
+        *,
+        user: str | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
         self.url = (url or os.environ.get("TOOLPROXY_URL") or "http://127.0.0.1:8080").rstrip("/")
         self.timeout = timeout
         self._api_key = api_key or os.environ.get("TOOLPROXY_API_KEY")
+        self._headers = dict(headers or {})
+        if user is not None:
+            self._headers["X-User-Id"] = str(user).encode().decode("latin-1")  # so that urllib sends UTF-8
+
+    def as_user(self, user: str | None = None, headers: Mapping[str, str] | None = None) -> Toolproxy:
+        """Return a client for another user, who gets none of this one's headers."""
+        return Toolproxy(self.url, self._api_key, self.timeout, user=user, headers=headers)
 
     def tools(self) -> list[ToolDefinition]:
         """List the tools, with their schemas as the list for OpenAI has them."""
@@ -100,6 +128,8 @@ class Toolproxy:
         request = urllib.request.Request(
             self.url + path, data, {"Content-Type": "application/json", **(headers or {})}, method=method
         )
+        for name, value in self._headers.items():
+            request.add_unredirected_header(name, value)
         if self._api_key:
             request.add_unredirected_header("Authorization", f"Bearer {self._api_key}")
         try:

@@ -5,9 +5,11 @@ import json
 import logging
 import urllib.parse
 import uuid
+from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
 from .client import Outcome, ToolDefinition, Toolproxy, ToolproxyError
+from .passthrough import failure_of
 
 _GUARD_TIMEOUT = 5
 _LONGEST_REPORT = 64_000  # how much of a local tool's output the proxy gets to compare
@@ -28,6 +30,7 @@ class Run:
         self.session = session or str(uuid.uuid4())
         self.step = step
         self.stop_message: str | None = None  # set once the run should end: what to tell the user
+        self.in_doubt: set[str] = set()  # the tools that have a write which may have run
         self._proxy = proxy
 
     def clear(self) -> None:
@@ -37,21 +40,31 @@ class Run:
         except ToolproxyError as error:
             _log.warning("going on without the repair policy: %s", error)
 
-    def call(self, tool: ToolDefinition, arguments: object, call_id: str | None = None) -> Answer:
-        """Run one of the proxy's tools."""
+    def call(self, tool: ToolDefinition, arguments: object, call_id: str | None = None, scope: Sequence[object] = ()) -> Answer:
+        """Run one of the proxy's tools.
+
+        Give call_id if the framework may run this very call again, as after an approval: a write then
+        runs once. Scope is what that id is unique within, by default this session and step.
+        """
         path = "/v1/tool-calls?" + urllib.parse.urlencode({"format": "openai", "session": self.session, "step": self.step})
         text = arguments if isinstance(arguments, str) else json.dumps(arguments)
         body = [{"id": call_id, "type": "function", "function": {"name": tool.name, "arguments": text}}]
-        keyed = {"Idempotency-Key": self._key(call_id)} if tool.effect == "write" and call_id else None
+        keyed = None
+        # A new key would tell the proxy that a model's repeat of a write in doubt is another write.
+        if tool.effect == "write" and call_id and tool.name not in self.in_doubt:
+            keyed = {"Idempotency-Key": _key(call_id, scope or (self.session, self.step))}
         try:
             reply = self._proxy.request("POST", path, body, keyed)
         except ToolproxyError as error:
             if tool.effect == "write" and (error.status or 500) >= 500:
+                self.in_doubt.add(tool.name)
                 raise ToolproxyError(f"{error}. The write may have run: check before repeating it.", error.status) from error
             if error.status != 422:  # some providers give every call of a reply the same id
                 raise
             reply = self._proxy.request("POST", path, body)
         outcome: Outcome = reply["outcomes"][0]
+        if outcome.get("action") == "verify" or outcome["status"] == "pending":
+            self.in_doubt.add(tool.name)
         if reply["stop"]:
             self._stop(outcome, next(iter(reply["user_messages"]), None))
         return Answer(reply["messages"][0]["content"], outcome["status"] == "error")
@@ -63,8 +76,14 @@ class Run:
 
     def report_failure(self, tool: str, arguments: object, error: object) -> str:
         """Report such a tool's failure, and return what the model should read."""
-        text = str(error) or repr(error)
+        passed = failure_of(error) or {}
+        text = passed.get("message") or str(error) or repr(error)
         outcome = self._guard("report", tool=tool, arguments=arguments, error=text[-_LONGEST_REPORT:])
+        if passed.get("type") == "blocked":
+            self._stop({**passed, "tool": tool}, None)
+        # The note invites another try, which would contradict these orders.
+        if passed.get("action") in ("verify", "stop", "ask_user"):
+            return text
         # The proxy's message quotes only the start of a long error, and gives an order of its own.
         if outcome.get("action") == "ask_user":
             return f"{text}\nDo not repeat this call. Ask the user how to go on."
@@ -98,7 +117,7 @@ class Run:
         fallback = f"The agent was stopped from repeating a call to {outcome.get('tool')} that {why}"
         self.stop_message = self.stop_message or user_message or fallback
 
-    def _key(self, call_id: str) -> str:
-        """A call's id may be unique only within its reply, so the key has a hash of the session and step too."""
-        digest = hashlib.sha256(json.dumps([self.session, self.step, call_id]).encode()).hexdigest()
-        return f"{urllib.parse.quote(call_id)[:128]}:{digest[:32]}"
+
+def _key(call_id: str, scope: Sequence[object]) -> str:
+    digest = hashlib.sha256(json.dumps([*scope, call_id]).encode()).hexdigest()
+    return f"{urllib.parse.quote(call_id)[:128]}:{digest[:32]}"
