@@ -6,6 +6,7 @@ upstreams:
       Authorization: Bearer ${SCAVIO_API_KEY}
     timeout: 10s
     retry: {max_delay: 10s}
+    passthrough: on # for search.py
     breaker: {failure_threshold: 3, reset_timeout: 30s}
     tools:
       search:

@@ -62,7 +62,7 @@ export function scenarios(build: Build, { seesErrors = true } = {}): void {
 
   test("each run is made as its own user", async () => {
     const { agent } = await setUp();
-    const callers = [{ user: "ann", headers: { "X-Pin": "12" } }, { user: "Zoë 李", headers: { "x-pin": "34" } }, undefined];
+    const callers: (Caller | undefined)[] = [{ user: "ann", headers: { "X-Pin": "12" } }, { user: "Zoë 李", headers: { "x-pin": "34" } }, undefined];
     const [ann, zoe, nobody] = await Promise.all(callers.map((caller) => agent.converse((turn) => (turn === 1 ? [["whoami", {}]] : []), caller)));
     assert.match(ann.read, /ann has 12/);
     assert.match(zoe.read, /Zoë 李 has 34/);
