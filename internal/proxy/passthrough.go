@@ -14,7 +14,6 @@ import (
 	"toolproxy/internal/config"
 	"toolproxy/internal/passthrough"
 	"toolproxy/internal/telemetry"
-	"toolproxy/internal/throttle"
 	"toolproxy/internal/tool"
 )
 
@@ -57,7 +56,7 @@ func (cat *snapshot) route(r *tool.HTTPRequest, client *tool.Client) (entry, *to
 	case failure != nil:
 		return entry{}, failure
 	case name == "":
-		return entry{Tool: served.Others[passthrough.EffectOf(r.Method)], upstream: cat.upstreams[at], load: &throttle.Load{}}, nil
+		return entry{Tool: served.Others[passthrough.EffectOf(r.Method)], upstream: cat.upstreams[at], load: &cat.upstreams[at].passedLoad}, nil
 	case cat.tools[name] == nil || cat.tools[name].Upstream != r.Upstream:
 		return entry{}, notYet
 	default:

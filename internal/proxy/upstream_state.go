@@ -35,6 +35,7 @@ type upstreamState struct {
 	budget         retry.Budget
 	limiter        *throttle.Limiter
 	lines          throttle.Lines
+	passedLoad     throttle.Load // of the passed requests that match no tool
 	health         telemetry.Health
 	renewsTokens   bool
 	perUser        bool // its credentials come with each call
