@@ -78,6 +78,23 @@ func TestOpenAIsSDKStreamsAndDoesNotRetry(t *testing.T) {
 	}
 }
 
+func TestGuideToKeepingYourOwnCode(t *testing.T) {
+	t.Parallel()
+	n := needNodeProject(t, "../clients/typescript")
+	g := openGuide(t, "docs/guides/own-code.md", "https://api.github.com", startGitHubStandIn(t).URL, `from "toolproxy"`, `from "./src/passthrough.ts"`)
+	g.env = append(g.env, "GITHUB_TOKEN="+passSecret)
+	config := g.next("yaml")
+	g.save("toolproxy.yaml", config)
+	server := g.serve()
+	wantParts(t, g.run(), "Toolproxy-Attempts: 1", "v2.0.0")
+
+	script := `import { Octokit } from "@octokit/core";` + g.next("ts")
+	g.save("toolproxy.yaml", config+g.next("yaml"))
+	server.await("config reloaded")
+	script += g.next("ts") + `console.log(release, await octokit.request("POST /graphql").catch((error) => failureOf(error).message));`
+	wantParts(t, runProgram(t, n.dir, nil, n.node, "--input-type=module", "-e", script), "http:github failed (HTTP 404", "graphql_query failed")
+}
+
 func TestTheScavioScriptGainsRetriesAndTheBreaker(t *testing.T) {
 	t.Parallel()
 	python := need.Program(t, "python3", "python")
