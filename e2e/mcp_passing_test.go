@@ -168,7 +168,7 @@ func TestReadsFindTheirServerAndFollowAccess(t *testing.T) {
 	var reads atomic.Int32
 	second.AddResourceTemplate(&mcp.ResourceTemplate{URITemplate: "notes://{name}", Name: "note"}, func(_ context.Context, r *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
 		if reads.Add(1) == 1 {
-			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: "a passing fault"}
+			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: "the notes are temporarily unavailable"}
 		}
 		return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{{URI: r.Params.URI, Text: strings.Repeat("word ", 50_000) + "the end"}}}, nil
 	})

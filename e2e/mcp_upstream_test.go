@@ -152,6 +152,16 @@ upstreams:
 	}
 }
 
+func wantToldOnceOfLostState(t *testing.T, p *proxy) {
+	t.Helper()
+	for _, want := range []bool{true, false} {
+		o := p.invoke(echoMCPCall)
+		if wantMCPResult(t, o, `"Echo: hi"`, 1); strings.Contains(o.Notice, "state is gone") != want {
+			t.Errorf("want a notice of lost state: %v, got %s", want, o)
+		}
+	}
+}
+
 func TestMCPChildKilledMidCall(t *testing.T) {
 	t.Run("a read is retried", func(t *testing.T) {
 		spy := newServerSpy(t)
@@ -162,7 +172,7 @@ func TestMCPChildKilledMidCall(t *testing.T) {
 		spy := newServerSpy(t)
 		p := startMCPProxy(t, "upstreams: {local: {mcp: "+spy.child()+", effect: write}}", "echo")
 		wantUnknownMCPWrite(t, spy.interruptSlowCall(p, spy.killChild))
-		wantMCPResult(t, p.invoke(echoMCPCall), `"Echo: hi"`, 1)
+		wantToldOnceOfLostState(t, p)
 		if runs := len(spy.read("runs")); runs != 1 {
 			t.Errorf("the write ran %d times", runs)
 		}
@@ -178,7 +188,7 @@ func TestMCPServerKilledMidCallForgetsItsSession(t *testing.T) {
 		t.Errorf("want three attempts that did not run, got %s", o)
 	}
 	spy.serveHTTP(address)
-	wantMCPResult(t, p.invoke(echoMCPCall), `"Echo: hi"`, 1)
+	wantToldOnceOfLostState(t, p)
 	if runs := len(spy.read("runs")); runs != 1 {
 		t.Errorf("the write ran %d times", runs)
 	}

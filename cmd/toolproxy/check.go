@@ -111,24 +111,19 @@ func askMCPServers(ctx context.Context, cfg *config.Config, wait time.Duration, 
 }
 
 func listTools(ctx context.Context, u *config.Upstream, options upstream.Options) (tools []tool.Tool, problem string) {
-	lists := make(chan []tool.Tool, 1)
-	client := mcpclient.New(u, options, func(tools []tool.Tool) {
-		select {
-		case lists <- tools:
-		default: // the first list will do
-		}
-	})
-	defer client.Close()
+	if len(u.CallerHeaders) > 0 {
+		return nil, "it lists them for each user, with the credentials that come with their request"
+	}
+	pool := mcpclient.New(u, options, &mcpclient.Shared{}, func() {})
+	defer pool.Close()
 	select {
-	case <-client.Tried():
+	case <-pool.Tried():
 	case <-ctx.Done():
 	}
-	select {
-	case tools = <-lists:
-		return tools, ""
-	default:
-		problem = cmp.Or(client.Problem(), "the MCP server gave no list")
+	if list := pool.List(); list != nil {
+		return list.Tools, ""
 	}
+	problem = cmp.Or(pool.Problem(), "the MCP server gave no list")
 	if ctx.Err() != nil && u.MCP.Command != "" {
 		problem += "; if a first start is downloading it, use serve, which waits longer"
 	}

@@ -47,7 +47,7 @@ var (
 	limitsKeys    = newSection("under limits",
 		"max_request_bytes max_json_depth max_batch_calls max_reply_bytes max_id_bytes max_sessions session_idle max_queue",
 		"max_cache_bytes max_keys_per_client max_key_bytes_per_client max_buffered_bytes max_local_tools max_connections request_timeout",
-		"max_kept_bytes max_kept_bytes_per_client max_pending_calls")
+		"max_kept_bytes max_kept_bytes_per_client max_pending_calls max_mcp_children max_mcp_connections mcp_idle")
 
 	sections = []section{
 		topKeys, defaultsKeys, upstreamKeys, toolKeys, localToolKeys, clientKeys, storeKeys, mcpKeys,

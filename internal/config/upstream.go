@@ -213,6 +213,9 @@ func (u *Upstream) identity(authorities string) string {
 	if child.Transparent {
 		parts = append(parts, child.Dir, child.SSE)
 	}
+	if u.MCP != nil && (u.Isolate == IsolateSession || u.Isolate == IsolateOff) {
+		parts = append(parts, u.Isolate)
+	}
 	return Hash(parts...)
 }
 

@@ -48,6 +48,7 @@ func (c *call) outcome(a answer) tool.Outcome {
 	} else {
 		o = c.failed(a)
 	}
+	o.Notice = sentences(c.lostState(), o.Notice)
 	o.ID, o.Tool, o.Attempts, o.Fixes = c.id, c.Tool, a.attempts, c.fixes
 	return o
 }

@@ -64,7 +64,7 @@ func (p *Proxy) RedactorFor(caller *tool.Client) *redact.Redactor {
 func (c *call) another(name string) *call {
 	other := &call{Call: c.Call, id: c.id, proxy: c.proxy, telemetry: c.telemetry, redactor: c.redactor, deadline: c.deadline}
 	other.Tool = name
-	other.catalog, other.entry = c.proxy.acquire(c.Client, name)
+	other.catalog, other.entry = c.proxy.acquire(c.Client, c.Session, name)
 	return other
 }
 

@@ -11,16 +11,19 @@ import (
 	"toolproxy/internal/config"
 	"toolproxy/internal/throttle"
 	"toolproxy/internal/tool"
+	"toolproxy/internal/upstream/mcpclient"
 )
 
 // snapshot is the tools of one config. It never changes: a reload, an MCP
 // upstream's new list or a document that comes late swaps in another whole.
 type snapshot struct {
 	config    *catalog.Catalog
-	upstreams []*upstreamState // one for each of config.Upstreams
+	upstreams []*upstreamState  // one for each of config.Upstreams
+	lists     []*mcpclient.List // likewise; nil but for an MCP server that has given one
 	tools     map[string]*entry
 	listed    []tool.Tool
 	search    toolSearch
+	views     views
 	// findings are the mistakes and warnings about these tools that have been logged.
 	findings map[config.Mistake]bool
 }
@@ -33,9 +36,9 @@ type entry struct {
 }
 
 // acquire finds a client's tool, and holds its upstream open until release.
-func (p *Proxy) acquire(client *tool.Client, name string) (*snapshot, *entry) {
+func (p *Proxy) acquire(client *tool.Client, session, name string) (*snapshot, *entry) {
 	for {
-		current := p.catalog.Load()
+		current := p.view(client, session)
 		t := current.tools[name]
 		if t == nil || !client.May(name) {
 			return current, nil
@@ -98,20 +101,14 @@ func (p *Proxy) swap(cfg *catalog.Catalog, states []*upstreamState) {
 }
 
 func (p *Proxy) publish(cfg *catalog.Catalog, states []*upstreamState) {
-	old := p.catalog.Load()
-	next := &snapshot{config: cfg, upstreams: states, tools: map[string]*entry{}}
-	lists, byName := catalog.Lists{}, map[string]*upstreamState{}
-	for i, u := range cfg.Upstreams {
-		byName[u.Name] = states[i]
-		if offered := states[i].offered.Load(); offered != nil {
-			lists[u] = *offered
+	lists := make([]*mcpclient.List, len(states))
+	for i, state := range states {
+		if state.mcp != nil {
+			lists[i] = state.mcp.List()
 		}
 	}
-	tools, found := cfg.Tools(lists)
-	for _, t := range tools {
-		p.add(next, old, byName[t.Upstream], t)
-	}
-	next.findings = p.logFindings(found, old.findings)
+	old := p.catalog.Load()
+	next := p.build(cfg, states, lists, old)
 	p.catalog.Store(next)
 	for name := range old.tools {
 		if next.tools[name] == nil {
@@ -119,6 +116,23 @@ func (p *Proxy) publish(cfg *catalog.Catalog, states []*upstreamState) {
 		}
 	}
 	p.onChange()
+}
+
+// build returns the snapshot of these lists. Its tools keep the live state that they have in old.
+func (p *Proxy) build(cfg *catalog.Catalog, states []*upstreamState, lists []*mcpclient.List, old *snapshot) *snapshot {
+	next := &snapshot{config: cfg, upstreams: states, lists: lists, tools: map[string]*entry{}}
+	offered, byName := catalog.Lists{}, map[string]*upstreamState{}
+	for i, u := range cfg.Upstreams {
+		if byName[u.Name] = states[i]; lists[i] != nil {
+			offered[u] = lists[i].Tools
+		}
+	}
+	tools, found := cfg.Tools(offered)
+	for _, t := range tools {
+		p.add(next, old, byName[t.Upstream], t)
+	}
+	next.findings = p.logFindings(found, old.findings)
+	return next
 }
 
 func (p *Proxy) add(next, old *snapshot, state *upstreamState, t *catalog.Tool) {

@@ -22,9 +22,10 @@ func (p *Proxy) findTool(ctx context.Context, c *call) *tool.Failure {
 		defer cancel()
 		p.AwaitUpstreams(ctx)
 	}
-	c.catalog, c.entry = p.acquire(c.Client, c.Tool)
-	if c.entry == nil {
-		return p.noSuchTool(c.Client, c.Tool)
+	if c.catalog, c.entry = p.acquire(c.Client, c.Session, c.Tool); c.entry == nil {
+		if unasked := p.acquireMissing(ctx, c); c.entry == nil {
+			return c.catalog.noSuchTool(c.Client, c.Tool, unasked)
+		}
 	}
 	c.telemetry.Label = c.entry.Name
 	c.setDeadline()
@@ -39,20 +40,27 @@ func (c *call) setDeadline() {
 	c.deadline = c.telemetry.Start.Add(allowed)
 }
 
-func (p *Proxy) noSuchTool(client *tool.Client, name string) *tool.Failure {
+// noSuchTool blames a server that could not be asked for its tools, if there is
+// one, unless the name looks like a slip for a known one.
+func (s *snapshot) noSuchTool(client *tool.Client, name string, unasked *tool.Failure) *tool.Failure {
 	var names []string
-	current := p.catalog.Load()
-	for _, t := range slices.Concat(current.listed, current.builtinsFor(client)) {
-		if current.tools[t.Name] == nil || client.May(t.Name) {
+	for _, t := range slices.Concat(s.listed, s.builtinsFor(client)) {
+		if s.tools[t.Name] == nil || client.May(t.Name) {
 			names = append(names, t.Name)
 		}
+	}
+	if unasked != nil && !s.isSlip(name, names) {
+		return unasked
 	}
 	cause := "there is no such tool"
 	if nearest := suggest.Nearest(name, names); len(nearest) > 0 {
 		cause += "; the nearest names are " + strings.Join(nearest, ", ")
 	}
-	if current.hasUnlisted(client) {
+	if s.hasUnlisted(client) {
 		cause += "; toolproxy_search finds tools by what they do"
+	}
+	if unasked != nil {
+		cause += "; also, " + unasked.Cause
 	}
 	return tool.Invalid(cause)
 }
@@ -65,9 +73,9 @@ func (c *call) releaseTool() {
 
 // Tools returns the list that a client's model sees, in the config's order,
 // and then the built-in tools. The client may also call its unlisted tools.
-func (p *Proxy) Tools(client *tool.Client) []tool.Tool {
+func (p *Proxy) Tools(client *tool.Client, session string) []tool.Tool {
 	tools := []tool.Tool{}
-	current := p.catalog.Load()
+	current := p.view(client, session)
 	var unlisted []tool.Tool
 	for _, t := range current.listed {
 		switch {

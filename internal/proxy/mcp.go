@@ -12,15 +12,35 @@ import (
 	"toolproxy/internal/upstream/mcpclient"
 )
 
-// MCPServers returns the MCP upstreams, in the config's order.
-func (p *Proxy) MCPServers() (servers []mcpclient.Server) {
+// MCPServers returns the MCP upstreams as one caller sees them, in the config's order.
+func (p *Proxy) MCPServers(client *tool.Client, session string) (servers []mcpclient.Server) {
 	current := p.catalog.Load()
 	for i, state := range current.upstreams {
-		if u := current.config.Upstreams[i]; state.mcp != nil {
-			servers = append(servers, mcpclient.Server{Client: state.mcp, Name: u.Name, Prefix: u.Prefix, SingleClient: u.MCP.SingleClient})
+		if state.mcp != nil {
+			servers = append(servers, state.mcp.For(client, session, current.config.Upstreams[i].Prefix))
 		}
 	}
 	return servers
+}
+
+// SetAudience says who hears of the MCP upstreams' changes.
+func (p *Proxy) SetAudience(a mcpclient.Audience) { p.mcp.SetAudience(a) }
+
+// EndMCPSession ends the connections and children that a session had to itself.
+func (p *Proxy) EndMCPSession(client *tool.Client, session string) {
+	for _, state := range p.catalog.Load().upstreams {
+		if state.mcp != nil {
+			state.mcp.EndSession(client, session)
+		}
+	}
+}
+
+// lostState returns, once, the notice that the call's MCP server has lost what earlier calls left in it.
+func (c *call) lostState() string {
+	if write, ok := c.request.(listeningRequest); ok {
+		return mcpclient.LostState(write.Request)
+	}
+	return mcpclient.LostState(c.request)
 }
 
 // ReadMCP sends an MCP upstream a request that changes nothing, such as
@@ -35,12 +55,17 @@ func (p *Proxy) ReadMCP(ctx context.Context, name string, request tool.Call, par
 	if i >= 0 && c.catalog.upstreams[i].hold() {
 		t := &catalog.Tool{Tool: tool.Tool{Name: c.Tool, Effect: tool.Read, Upstream: name}}
 		t.Policy = c.catalog.config.Upstreams[i].Defaults.Policy(t.Tool)
-		t.HedgeAfter, t.Fallback = 0, ""
+		t.HedgeAfter, t.Fallback, t.Errors = 0, "", nil
 		c.entry = &entry{Tool: t, upstream: c.catalog.upstreams[i], load: &throttle.Load{}}
 		defer c.releaseTool()
-		read.Request = c.entry.upstream.mcp.PrepareRead(c.Tool, params, upstream.Input{Client: c.Client, Session: c.Session, Redactor: c.redactor, Progress: c.Progress, Peer: c.Peer})
-		c.request, c.deadline = read, c.telemetry.Start.Add(t.Deadline)
-		a = c.send(ctx)
+		in := upstream.Input{Client: c.Client, Session: c.Session, Redactor: c.redactor, Progress: c.Progress, Peer: c.Peer}
+		var refusal *tool.Failure
+		if read.Request, refusal = c.entry.upstream.mcp.PrepareRequest(t, c.Tool, params, in); refusal != nil {
+			a = unsent(refusal)
+		} else {
+			c.request, c.deadline = read, c.telemetry.Start.Add(t.Deadline)
+			a = c.send(ctx)
+		}
 	}
 	outcome := c.outcome(a)
 	c.end(&outcome)

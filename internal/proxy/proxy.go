@@ -19,6 +19,7 @@ import (
 	"toolproxy/internal/store/calls"
 	"toolproxy/internal/telemetry"
 	"toolproxy/internal/upstream"
+	"toolproxy/internal/upstream/mcpclient"
 )
 
 // startGrace is how long after a start or a reload the proxy waits for an MCP
@@ -42,6 +43,7 @@ type Proxy struct {
 	telemetry       *telemetry.Telemetry
 	redactor        *redact.Redactor
 	upstreamOptions upstream.Options
+	mcp             mcpclient.Shared
 	sessions        *repair.Sessions
 	cache           *cache.Cache
 	calls           *calls.Records
@@ -84,6 +86,7 @@ func New(cfg *catalog.Catalog, o Options) *Proxy {
 		Replies:       buffer.NewAllowance(limits.MaxBufferedBytes / 2), // requests have the other half
 		Version:       o.Version,
 	}
+	p.mcp.Limits = func() config.Limits { return p.Config().Limits }
 	p.catalog.Store(&snapshot{config: cfg})
 	p.fleet = fleet.Join(o.Shared, o.Telemetry.Log)
 	p.redactor.Configure(cfg.Secrets)

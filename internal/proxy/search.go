@@ -3,12 +3,14 @@ package proxy
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"toolproxy/internal/catalog/search"
+	"toolproxy/internal/config"
 	"toolproxy/internal/tool"
 )
 
@@ -33,8 +35,8 @@ type toolSearch struct {
 }
 
 // Search returns up to limit of a client's tools, listed or not, that match a query, best first.
-func (p *Proxy) Search(client *tool.Client, query string, limit int) []tool.Tool {
-	s := p.catalog.Load()
+func (p *Proxy) Search(client *tool.Client, session, query string, limit int) []tool.Tool {
+	s := p.view(client, session)
 	s.search.once.Do(func() { s.search.index = search.NewIndex(s.listed) })
 	return s.search.index.Search(query, limit, client.May)
 }
@@ -45,7 +47,10 @@ func (s *snapshot) hasUnlisted(client *tool.Client) bool {
 			return true
 		}
 	}
-	return false
+	// The tools of a server that acts for users are not known until it has been asked.
+	return client.User != "" && slices.ContainsFunc(s.config.Upstreams, func(u *config.Upstream) bool {
+		return u.MCP != nil && len(u.CallerHeaders) > 0 && (u.ToolSearch || slices.ContainsFunc(u.Tools, func(e *config.ToolEntry) bool { return e.Unlisted }))
+	})
 }
 
 // foundTool is an item of toolproxy_search's result.
@@ -56,7 +61,7 @@ type foundTool struct {
 	InputSchema jsontext.Value `json:"input_schema,omitzero"`
 }
 
-func runSearch(_ context.Context, p *Proxy, c *call) (tool.Outcome, *tool.Failure) {
+func runSearch(ctx context.Context, p *Proxy, c *call) (tool.Outcome, *tool.Failure) {
 	var asked struct {
 		Query string  `json:"query"`
 		Limit float64 `json:"limit"`
@@ -64,9 +69,10 @@ func runSearch(_ context.Context, p *Proxy, c *call) (tool.Outcome, *tool.Failur
 	if err := json.Unmarshal(c.arguments.JSON(), &asked); err != nil {
 		return tool.Outcome{}, tool.Invalid(err.Error())
 	}
+	p.OpenMCP(ctx, c.Client, c.Session)
 	o := tool.Outcome{Status: tool.OK}
 	found, schemaBytes := []foundTool{}, 0
-	for i, t := range p.Search(c.Client, asked.Query, int(min(cmp.Or(asked.Limit, defaultSearchLimit), maxSearchLimit))) {
+	for i, t := range p.Search(c.Client, c.Session, asked.Query, int(min(cmp.Or(asked.Limit, defaultSearchLimit), maxSearchLimit))) {
 		if i > 0 && schemaBytes+len(t.InputSchema) > maxSearchSchemaBytes {
 			t.InputSchema, o.Notice = nil, "Some schemas were left out for their size. To get one, search for that tool's name."
 		} else if i > 0 {
@@ -109,7 +115,7 @@ func runCall(ctx context.Context, p *Proxy, c *call) (tool.Outcome, *tool.Failur
 
 // isRead reports whether a call certainly changes nothing, looking through toolproxy_call.
 func (p *Proxy) isRead(request tool.Call) bool {
-	tools, name := p.catalog.Load().tools, request.Tool
+	tools, name := p.view(request.Client, request.Session).tools, request.Tool
 	if name == search.CallTool.Name && tools[name] == nil {
 		var asked forwardedCall
 		if json.Unmarshal(request.Arguments, &asked) != nil {

@@ -40,8 +40,7 @@ type upstreamState struct {
 	renewsTokens   bool
 	perUser        bool // its credentials come with each call
 
-	mcp     *mcpclient.Client           // nil for HTTP
-	offered atomic.Pointer[[]tool.Tool] // an MCP server's last list
+	mcp *mcpclient.Pool // nil for HTTP
 
 	// users counts the catalog and each running call. The last to go closes the
 	// upstream, so a reload never cuts off a call.
@@ -78,10 +77,7 @@ func (p *Proxy) newUpstreamState(u *config.Upstream, limiter *throttle.Limiter) 
 		state.client, state.renewsTokens = httpapi.New(u, options), u.OAuth2 != nil
 		return state
 	}
-	state.mcp = mcpclient.New(u, options, func(offered []tool.Tool) {
-		state.offered.Store(&offered)
-		p.refresh(state)
-	})
+	state.mcp = mcpclient.New(u, options, &p.mcp, func() { p.refresh(state) })
 	state.client = state.mcp
 	return state
 }

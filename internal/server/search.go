@@ -22,9 +22,11 @@ func (s *Server) requestedTools(w http.ResponseWriter, r *http.Request, client *
 			return nil, false
 		}
 	}
+	session := sessionOf(r)
+	s.Proxy.OpenMCP(r.Context(), client, session)
 	if words := strings.TrimSpace(query.Get("q")); words != "" {
-		return s.Proxy.Search(client, words, cmp.Or(limit, defaultSearchLimit)), true
+		return s.Proxy.Search(client, session, words, cmp.Or(limit, defaultSearchLimit)), true
 	}
-	tools = s.Proxy.Tools(client)
+	tools = s.Proxy.Tools(client, session)
 	return tools[:min(len(tools), cmp.Or(limit, len(tools)))], true
 }

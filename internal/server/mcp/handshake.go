@@ -17,15 +17,16 @@ import (
 // startWait is for clients that ask once only, and would miss an upstream that is still starting.
 const startWait = 3 * time.Second
 
-func (s *Server) awaitUpstreams(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, startWait)
+func (s *Server) awaitUpstreams(ctx context.Context, r *request) {
+	starting, cancel := context.WithTimeout(ctx, startWait)
 	defer cancel()
-	s.backend.AwaitUpstreams(ctx)
+	s.backend.AwaitUpstreams(starting)
+	s.backend.OpenMCP(ctx, r.client, r.upstreamSession())
 }
 
 // wrapped returns the server in whose place the proxy stands, under wrap.
 func (s *Server) wrapped() (mcpclient.Server, bool) {
-	if servers := s.backend.MCPServers(); len(servers) == 1 && servers[0].SingleClient {
+	if servers := s.backend.MCPServers(tool.Anonymous, ""); len(servers) == 1 && servers[0].SingleClient {
 		return servers[0], true
 	}
 	return mcpclient.Server{}, false
@@ -58,9 +59,9 @@ func (*Server) ping(context.Context, *request) (mcpwire.Object, error) { return 
 
 // introduce returns what the upstreams offer this client.
 func (s *Server) introduce(ctx context.Context, r *request) mcpwire.Object {
-	s.awaitUpstreams(ctx)
+	s.awaitUpstreams(ctx, r)
 	result := mcpwire.Object{}.Set("capabilities", s.capabilities(r))
-	if instructions := s.instructions(r.client); instructions != "" {
+	if instructions := s.instructions(r); instructions != "" {
 		result.Set("instructions", instructions)
 	}
 	return result
@@ -74,15 +75,15 @@ func (s *Server) capabilities(r *request) mcpwire.Object {
 	changing := func() mcpwire.Object { return mcpwire.Object{}.Set("listChanged", true) }
 	offered.Set("tools", changing())
 	offered["logging"] = mcpwire.Empty() // nothing else reaches the user's eyes alone
-	if len(s.offering(r.client, "prompts")) > 0 {
+	if len(s.offering(r, "prompts")) > 0 {
 		offered.Set("prompts", changing())
 	}
-	if servers := s.offering(r.client, "resources"); slices.ContainsFunc(servers, takesSubscriptions) {
+	if servers := s.offering(r, "resources"); slices.ContainsFunc(servers, takesSubscriptions) {
 		offered.Set("resources", changing().Set("subscribe", true))
 	} else if len(servers) > 0 {
 		offered.Set("resources", changing())
 	}
-	if len(s.offering(r.client, "completions")) > 0 {
+	if len(s.offering(r, "completions")) > 0 {
 		offered["completions"] = mcpwire.Empty()
 	}
 	if delete(offered, "tasks"); r.sessionless() {
@@ -93,12 +94,12 @@ func (s *Server) capabilities(r *request) mcpwire.Object {
 }
 
 // instructions are those of each server whose tools the client may use, under a heading if there are several.
-func (s *Server) instructions(client *tool.Client) string {
+func (s *Server) instructions(r *request) string {
 	var texts, sections []string
-	for _, server := range s.backend.MCPServers() {
+	for _, server := range s.serversFor(r) {
 		text := server.Handshake().Instructions
 		isItsTool := func(t tool.Tool) bool { return t.Upstream == server.Name }
-		if text == "" || !mayRead(client) && !slices.ContainsFunc(s.backend.Tools(client), isItsTool) {
+		if text == "" || !mayRead(r.client) && !slices.ContainsFunc(s.toolsFor(r), isItsTool) {
 			continue
 		}
 		heading := "# " + server.Name

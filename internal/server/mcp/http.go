@@ -50,6 +50,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request, client *tool.
 		s.sessions.change(from.connection, sessionState{ended: true}, limits.MaxSessions)
 		s.sessions.cancel(requestKey{from.connection, streamID})
 		s.dropListener(from.connection)
+		s.backend.EndMCPSession(from.client, from.connectionID)
 		w.WriteHeader(http.StatusNoContent)
 	}
 }
@@ -69,7 +70,7 @@ func (s *Server) stream(w http.ResponseWriter, r *http.Request, from *caller) {
 	defer s.sessions.begin(key, cancel)()
 	reply := newReply(w, r)
 	defer reply.end()
-	defer s.attachListener(from.connection, listener{client: from.client, out: &outbox{send: reply.send}})()
+	defer s.attachListener(from.connection, listener{client: from.client, session: cmp.Or(from.session, from.connectionID), out: &outbox{send: reply.send}})()
 	if reply.comment() == nil {
 		<-ctx.Done()
 	}

@@ -18,8 +18,8 @@ const pageBytes = 3 << 20
 // listTools pages by name, not by position, so that a reload between two pages
 // neither repeats nor skips a tool.
 func (s *Server) listTools(ctx context.Context, r *request) (mcpwire.Object, error) {
-	s.awaitUpstreams(ctx)
-	tools := s.backend.Tools(r.client)
+	s.awaitUpstreams(ctx, r)
+	tools := s.toolsFor(r)
 	if cursor := r.params.Text("cursor"); cursor != "" {
 		start := slices.IndexFunc(tools, func(t tool.Tool) bool { return t.Name == cursor })
 		if start < 0 {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -29,22 +30,26 @@ type listeners struct {
 }
 
 type listener struct {
-	client *tool.Client
-	out    *outbox // nil while it has no stream
+	client  *tool.Client
+	session string  // as upstreamSession gives it
+	out     *outbox // nil while it has no stream
 	// id and lists are those of a subscriptions/listen. A client of an older revision hears of every list.
 	id    jsontext.Value
 	lists map[string]bool
-	uris  map[string]string // the upstream of each resource that it watches
+	uris  map[string]subscription // the resources that it watches
 	lapse *time.Timer
 }
 
+// subscription says which connection a resource is watched on.
+type subscription struct{ upstream, session string }
+
 // Notify tells each client that may know, and has asked.
-func (t *listeners) Notify(upstream string, m tool.Message) {
+func (t *listeners) Notify(from mcpclient.Scope, m tool.Message) {
 	params := mcpwire.Parse(m.Params)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, l := range t.all {
-		if l.out == nil || !l.wants(upstream, m.Method, params.Text("uri")) {
+		if l.out == nil || !l.wants(from, m.Method, params.Text("uri")) {
 			continue
 		}
 		meta := params.Object("_meta")
@@ -58,25 +63,29 @@ func (t *listeners) Notify(upstream string, m tool.Message) {
 	}
 }
 
-func (l *listener) wants(upstream, method, uri string) bool {
+func (l *listener) wants(from mcpclient.Scope, method, uri string) bool {
 	if method != mcpwire.ResourceUpdated {
-		return (l.lists == nil || l.lists[method]) && (method == mcpwire.Tools.Changed() || mayRead(l.client))
+		return (l.lists == nil || l.lists[method]) && (method == mcpwire.Tools.Changed() || mayRead(l.client)) && from.Includes(l.client, l.session)
 	}
-	for watched, owner := range l.uris { // a server may name a part of what is watched
-		if owner == upstream && (uri == watched || strings.HasPrefix(uri, strings.TrimSuffix(watched, "/")+"/")) {
+	for watched, on := range l.uris { // a server may name a part of what is watched
+		if l.watchesOn(from, on) && (uri == watched || strings.HasPrefix(uri, strings.TrimSuffix(watched, "/")+"/")) {
 			return true
 		}
 	}
 	return false
 }
 
-// Subscriptions returns the URIs that anyone watches on an upstream.
-func (t *listeners) Subscriptions(upstream string) (uris []string) {
+func (l *listener) watchesOn(scope mcpclient.Scope, on subscription) bool {
+	return on.upstream == scope.Upstream && scope.Includes(l.client, on.session)
+}
+
+// Subscriptions returns the URIs that anyone watches on a connection.
+func (t *listeners) Subscriptions(scope mcpclient.Scope) (uris []string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, l := range t.all {
-		for uri, owner := range l.uris {
-			if owner == upstream {
+		for uri, on := range l.uris {
+			if l.watchesOn(scope, on) {
 				uris = append(uris, uri)
 			}
 		}
@@ -107,7 +116,7 @@ func (s *Server) editListener(connection string, edit func(*listener)) {
 	if t.all == nil {
 		t.all = map[string]*listener{}
 	}
-	l := cmp.Or(t.all[connection], &listener{uris: map[string]string{}})
+	l := cmp.Or(t.all[connection], &listener{uris: map[string]subscription{}})
 	t.subscriptions -= len(l.uris)
 	edit(l)
 	t.subscriptions += len(l.uris)
@@ -123,7 +132,9 @@ func (s *Server) editListener(connection string, edit func(*listener)) {
 
 // attachListener gives a connection its stream, until detach.
 func (s *Server) attachListener(connection string, stream listener) (detach func()) {
-	s.editListener(connection, func(l *listener) { l.client, l.out, l.id, l.lists = stream.client, stream.out, stream.id, stream.lists })
+	s.editListener(connection, func(l *listener) {
+		l.client, l.session, l.out, l.id, l.lists = stream.client, stream.session, stream.out, stream.id, stream.lists
+	})
 	return func() {
 		s.editListener(connection, func(l *listener) {
 			if l.out == stream.out { // unless a newer stream has replaced it
@@ -134,16 +145,26 @@ func (s *Server) attachListener(connection string, stream listener) (detach func
 }
 
 func (s *Server) dropListener(connection string) {
-	var watched int
-	s.editListener(connection, func(l *listener) { watched, l.out, l.uris = len(l.uris), nil, nil })
-	if watched > 0 {
-		go s.syncSubscriptions(s.closed)
+	s.editListener(connection, func(l *listener) {
+		s.renewSubscriptions(l)
+		l.out, l.uris = nil, nil
+	})
+}
+
+// renewSubscriptions brings a listener's connections up to date, once the listeners' lock is free.
+func (s *Server) renewSubscriptions(l *listener) {
+	if len(l.uris) > 0 {
+		go s.syncSubscriptions(s.closed, l.client, slices.Collect(maps.Values(l.uris)))
 	}
 }
 
-func (s *Server) syncSubscriptions(ctx context.Context) {
-	for _, server := range s.backend.MCPServers() {
-		_ = server.SyncSubscriptions(ctx, "") // none was added, so none is refused
+func (s *Server) syncSubscriptions(ctx context.Context, client *tool.Client, changed []subscription) {
+	for _, on := range slices.Compact(changed) {
+		for _, server := range s.backend.MCPServers(client, on.session) {
+			if server.Name == on.upstream {
+				_ = server.SyncSubscriptions(ctx, "") // none was added, so none is refused
+			}
+		}
 	}
 }
 
@@ -152,9 +173,10 @@ func takesSubscriptions(server mcpclient.Server) bool {
 }
 
 // watch subscribes a connection to a resource.
-func (s *Server) watch(ctx context.Context, client *tool.Client, connection, uri string) (err error) {
+func (s *Server) watch(ctx context.Context, r *request, connection, uri string) (err error) {
 	const maxURIBytes = 8 << 10
-	servers := slices.DeleteFunc(s.ownersOfURI(client, uri), func(server mcpclient.Server) bool { return !takesSubscriptions(server) })
+	s.awaitUpstreams(ctx, r)
+	servers := slices.DeleteFunc(s.ownersOfURI(r, uri), func(server mcpclient.Server) bool { return !takesSubscriptions(server) })
 	if len(servers) == 0 {
 		return notOffered("resources/subscribe")
 	}
@@ -163,7 +185,7 @@ func (s *Server) watch(ctx context.Context, client *tool.Client, connection, uri
 			err = badParams("the URI is too long, or there are too many subscriptions (limits.max_sessions)")
 			return
 		}
-		l.client, l.uris[uri] = client, servers[0].Name
+		l.client, l.uris[uri] = r.client, subscription{servers[0].Name, r.upstreamSession()}
 	})
 	if err = cmp.Or(err, servers[0].SyncSubscriptions(ctx, uri)); err != nil {
 		s.editListener(connection, func(l *listener) { delete(l.uris, uri) })
@@ -175,12 +197,17 @@ func (s *Server) subscribe(ctx context.Context, r *request) (mcpwire.Object, err
 	if r.connection == "" {
 		return nil, invalid("a subscription needs an %s", sessionHeader)
 	}
-	return mcpwire.Object{}, s.watch(ctx, r.client, r.connection, r.params.Text("uri"))
+	return mcpwire.Object{}, s.watch(ctx, r, r.connection, r.params.Text("uri"))
 }
 
 func (s *Server) unsubscribe(ctx context.Context, r *request) (mcpwire.Object, error) {
-	s.editListener(r.connection, func(l *listener) { delete(l.uris, r.params.Text("uri")) })
-	s.syncSubscriptions(ctx)
+	uri := r.params.Text("uri")
+	var on subscription
+	s.editListener(r.connection, func(l *listener) {
+		on = l.uris[uri]
+		delete(l.uris, uri)
+	})
+	s.syncSubscriptions(ctx, r.client, []subscription{on})
 	return mcpwire.Object{}, nil
 }
 
@@ -207,10 +234,10 @@ func (s *Server) listen(ctx context.Context, r *request) (mcpwire.Object, error)
 	acknowledged := make(chan struct{})
 	out := &outbox{send: func(message []byte) error { <-acknowledged; return r.out.send(message) }}
 	id := r.id
-	s.attachListener(name, listener{client: r.client, out: out, id: id, lists: lists})
+	s.attachListener(name, listener{client: r.client, session: r.upstreamSession(), out: out, id: id, lists: lists})
 	var uris []string
 	for _, item := range wanted.Items("resourceSubscriptions") {
-		if uri := (mcpwire.Object{"uri": item}).Text("uri"); s.watch(ctx, r.client, name, uri) == nil {
+		if uri := (mcpwire.Object{"uri": item}).Text("uri"); s.watch(ctx, r, name, uri) == nil {
 			uris = append(uris, uri)
 		}
 	}
@@ -247,18 +274,22 @@ func (s *Server) openStream(ctx context.Context) (context.Context, func(), error
 // ToolsChanged tells every listening client to fetch its tools again, and its
 // prompts and resources if a server of those has come or gone. It does not block.
 func (s *Server) ToolsChanged() {
-	now := s.backend.MCPServers()
+	now := s.backend.MCPServers(tool.Anonymous, "")
 	before := *s.upstreams.Swap(&now)
-	s.listeners.Notify("", tool.Message{Method: mcpwire.Tools.Changed()})
+	s.listeners.Notify(mcpclient.Scope{}, tool.Message{Method: mcpwire.Tools.Changed()})
+	if slices.Equal(before, now) {
+		return
+	}
 	for _, server := range slices.Concat(before, now) {
-		if slices.Contains(before, server) && slices.Contains(now, server) {
-			continue
-		}
-		server.SetAudience(&s.listeners)
 		for _, list := range []mcpwire.List{mcpwire.Prompts, mcpwire.Resources} {
-			if server.Handshake().Capabilities.Has(list.Capability) {
-				s.listeners.Notify(server.Name, tool.Message{Method: list.Changed()})
+			if slices.Contains(before, server) != slices.Contains(now, server) && server.Handshake().Capabilities.Has(list.Capability) {
+				s.listeners.Notify(mcpclient.Scope{}, tool.Message{Method: list.Changed()})
 			}
 		}
+	}
+	s.listeners.mu.Lock()
+	defer s.listeners.mu.Unlock()
+	for _, l := range s.listeners.all {
+		s.renewSubscriptions(l)
 	}
 }

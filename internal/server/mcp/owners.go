@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -17,18 +18,32 @@ func mayRead(client *tool.Client) bool {
 	return client.Tools == nil || slices.Contains(client.Tools, "*")
 }
 
+// upstreamSession is the session that a request's calls carry, which under
+// isolate: session decides their connection.
+func (r *request) upstreamSession() string {
+	return cmp.Or(r.meta.Text("toolproxy/session"), r.session, r.connectionID)
+}
+
+func (s *Server) serversFor(r *request) []mcpclient.Server {
+	return s.backend.MCPServers(r.client, r.upstreamSession())
+}
+
+func (s *Server) toolsFor(r *request) []tool.Tool {
+	return s.backend.Tools(r.client, r.upstreamSession())
+}
+
 // offering returns the servers that have a capability, as far as this client may know.
-func (s *Server) offering(client *tool.Client, capability string) []mcpclient.Server {
-	return slices.DeleteFunc(s.backend.MCPServers(), func(server mcpclient.Server) bool {
-		return !mayRead(client) || !server.Handshake().Capabilities.Has(capability)
+func (s *Server) offering(r *request, capability string) []mcpclient.Server {
+	return slices.DeleteFunc(s.serversFor(r), func(server mcpclient.Server) bool {
+		return !mayRead(r.client) || !server.Handshake().Capabilities.Has(capability)
 	})
 }
 
 // ownersOfURI returns the first server that lists a resource, or a template for
 // it. A tool's result may link to one that none lists, and then any may have it:
 // those that use its scheme, if some do.
-func (s *Server) ownersOfURI(client *tool.Client, uri string) []mcpclient.Server {
-	servers := s.offering(client, "resources")
+func (s *Server) ownersOfURI(r *request, uri string) []mcpclient.Server {
+	servers := s.offering(r, "resources")
 	if len(servers) < 2 {
 		return servers
 	}
@@ -71,7 +86,7 @@ func promptName(servers []mcpclient.Server, i int, own string) string {
 
 // ownerOfPrompt returns a prompt's server, and that server's own name for it.
 func (s *Server) ownerOfPrompt(r *request, name string) (mcpclient.Server, string, error) {
-	servers := s.offering(r.client, "prompts")
+	servers := s.offering(r, "prompts")
 	if len(servers) == 0 {
 		return mcpclient.Server{}, "", notOffered(r.method)
 	}

@@ -74,16 +74,16 @@ func (s *Server) readFirst(ctx context.Context, r *request, targets []target) (m
 }
 
 func (s *Server) readResource(ctx context.Context, r *request) (mcpwire.Object, error) {
-	s.awaitUpstreams(ctx)
+	s.awaitUpstreams(ctx, r)
 	var targets []target
-	for _, server := range s.ownersOfURI(r.client, r.params.Text("uri")) {
+	for _, server := range s.ownersOfURI(r, r.params.Text("uri")) {
 		targets = append(targets, target{server, r.params})
 	}
 	return s.readFirst(ctx, r, targets)
 }
 
 func (s *Server) getPrompt(ctx context.Context, r *request) (mcpwire.Object, error) {
-	s.awaitUpstreams(ctx)
+	s.awaitUpstreams(ctx, r)
 	server, name, err := s.ownerOfPrompt(r, r.params.Text("name"))
 	if err != nil {
 		return nil, err
@@ -92,18 +92,18 @@ func (s *Server) getPrompt(ctx context.Context, r *request) (mcpwire.Object, err
 }
 
 func (s *Server) complete(ctx context.Context, r *request) (mcpwire.Object, error) {
-	if s.awaitUpstreams(ctx); len(s.offering(r.client, "completions")) == 0 {
+	if s.awaitUpstreams(ctx, r); len(s.offering(r, "completions")) == 0 {
 		return nil, notOffered(r.method)
 	}
 	ref := r.params.Object("ref")
-	servers := s.offering(r.client, "completions")
-	if ref.Has("name") && len(s.offering(r.client, "prompts")) > 0 {
+	servers := s.offering(r, "completions")
+	if ref.Has("name") && len(s.offering(r, "prompts")) > 0 {
 		server, name, err := s.ownerOfPrompt(r, ref.Text("name"))
 		if err != nil {
 			return nil, err
 		}
 		servers, ref = []mcpclient.Server{server}, ref.Set("name", name)
-	} else if owners := s.ownersOfURI(r.client, ref.Text("uri")); len(owners) > 0 {
+	} else if owners := s.ownersOfURI(r, ref.Text("uri")); len(owners) > 0 {
 		servers = owners
 	}
 	if !servers[0].Handshake().Capabilities.Has("completions") {
@@ -116,8 +116,8 @@ func (s *Server) complete(ctx context.Context, r *request) (mcpwire.Object, erro
 // and its cursor holds the cursors of those that have more, so it needs no state.
 func pageOf(list mcpwire.List) func(*Server, context.Context, *request) (mcpwire.Object, error) {
 	return func(s *Server, ctx context.Context, r *request) (mcpwire.Object, error) {
-		s.awaitUpstreams(ctx)
-		servers := s.offering(r.client, list.Capability)
+		s.awaitUpstreams(ctx, r)
+		servers := s.offering(r, list.Capability)
 		if len(servers) == 0 {
 			return nil, notOffered(r.method)
 		}

@@ -68,7 +68,7 @@ func (s *Server) structuredContent(r *request, o tool.Outcome) jsontext.Value {
 		return nil
 	}
 	var listed jsontext.Value
-	tools := s.backend.Tools(r.client)
+	tools := s.toolsFor(r)
 	if i := slices.IndexFunc(tools, func(t tool.Tool) bool { return t.Name == o.Tool }); i >= 0 {
 		listed = withRoomForNotice(tools[i].OutputSchema)
 	}

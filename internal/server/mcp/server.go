@@ -20,7 +20,7 @@ import (
 
 // Backend runs the calls.
 type Backend interface {
-	Tools(*tool.Client) []tool.Tool
+	Tools(client *tool.Client, session string) []tool.Tool
 	Invoke(context.Context, tool.Call) tool.Outcome
 	// Await and Cancel are for a call that was answered as pending.
 	Await(ctx context.Context, client *tool.Client, id string, wait time.Duration) (tool.Outcome, error)
@@ -28,7 +28,11 @@ type Backend interface {
 	// AwaitUpstreams waits, just after the start, for those that have yet to list their tools.
 	AwaitUpstreams(context.Context)
 
-	MCPServers() []mcpclient.Server
+	// OpenMCP connects to the servers that must be asked for this caller's tools.
+	OpenMCP(ctx context.Context, client *tool.Client, session string)
+	EndMCPSession(client *tool.Client, session string)
+	MCPServers(client *tool.Client, session string) []mcpclient.Server
+	SetAudience(mcpclient.Audience)
 	// ReadMCP sends a request that changes nothing, whose method is the call's Tool.
 	ReadMCP(ctx context.Context, upstream string, call tool.Call, params mcpwire.Object) (mcpwire.Object, *tool.Failure)
 }
@@ -100,6 +104,7 @@ func New(b Backend, version string, limits func() config.Limits, log *zap.Logger
 	s := &Server{Requests: buffer.NewAllowance(limits().MaxBufferedBytes / 2), backend: b, version: version, limits: limits, log: log}
 	s.closed, s.close = context.WithCancel(context.Background())
 	s.upstreams.Store(new([]mcpclient.Server))
+	b.SetAudience(&s.listeners)
 	s.ToolsChanged()
 	return s
 }

@@ -37,13 +37,16 @@ type backend struct {
 	release   chan struct{}
 }
 
-func (b *backend) Tools(c *tool.Client) []tool.Tool {
+func (b *backend) Tools(c *tool.Client, _ string) []tool.Tool {
 	return slices.DeleteFunc(slices.Clone(b.tools), func(t tool.Tool) bool { return !c.May(t.Name) })
 }
 
 func (b *backend) AwaitUpstreams(context.Context) {}
 
-func (b *backend) MCPServers() []mcpclient.Server { return nil }
+func (b *backend) MCPServers(*tool.Client, string) []mcpclient.Server { return nil }
+func (b *backend) OpenMCP(context.Context, *tool.Client, string)      {}
+func (b *backend) EndMCPSession(*tool.Client, string)                 {}
+func (b *backend) SetAudience(mcpclient.Audience)                     {}
 
 func (b *backend) Cancel(_ context.Context, _ *tool.Client, id string) (tool.Outcome, error) {
 	b.stopped <- id

@@ -37,7 +37,7 @@ func (c *stdio) initialize(r *request) error {
 	if err := c.attach(peer); err != nil {
 		return err
 	}
-	c.server.attachListener(c.from.connection, listener{client: c.from.client, out: c.from.out}) // until ServeStdio drops it
+	c.server.attachListener(c.from.connection, listener{client: c.from.client, session: c.from.connectionID, out: c.from.out}) // until ServeStdio drops it
 	return nil
 }
 

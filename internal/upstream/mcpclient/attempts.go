@@ -125,13 +125,13 @@ func (a *attempt) hasEnded() bool {
 	}
 }
 
-// anyOf returns the client of one of a connection's running attempts, or nil.
-func (t *attempts) anyOf(connection string) *tool.Peer {
+// find returns a running attempt that matches, or nil.
+func (t *attempts) find(matches func(*attempt) bool) *attempt {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for a := range t.running {
-		if a.connection() == connection {
-			return a.peer
+		if matches(a) {
+			return a
 		}
 	}
 	return nil

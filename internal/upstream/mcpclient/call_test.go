@@ -46,7 +46,7 @@ func TestLargeRepliesCountUntilTheirAttemptEnds(t *testing.T) {
 	overEachTransport(t, func(t *testing.T, s *subject) {
 		const size = replyLimit / 2
 		ctx, end := context.WithTimeout(t.Context(), patience)
-		request, _ := s.Prepare(&catalog.Tool{RemoteName: "big"}, upstream.Input{Arguments: fmt.Appendf(nil, `{"Size":%d}`, size)})
+		request, _ := s.Prepare(&catalog.Tool{RemoteName: "big"}, upstream.Input{Client: s.caller, Arguments: fmt.Appendf(nil, `{"Size":%d}`, size)})
 		if _, failure := request.Send(ctx, tool.Trace{}); failure != nil || s.options.Replies.Used() < size {
 			t.Errorf("%+v, with %d bytes counted", failure, s.options.Replies.Used())
 		}
@@ -73,24 +73,30 @@ func TestFailuresLeaveTheSessionWhole(t *testing.T) {
 		{"result", arguments{Text: `{"content":"done"}`}, tool.Unknown, tool.Uncertain, "done"},
 		{"result", arguments{Text: `{"resultType":"input_required","requestState":"1"}`}, tool.Unknown, tool.Uncertain, "input_required"},
 		{"error", arguments{Code: -32602, Text: "no tool " + secret}, tool.InvalidRequest, tool.Refused, "no tool [redacted]"},
-		{"error", arguments{Code: -32603, Text: "oops"}, tool.Server, tool.Uncertain, "oops"},
+		{"error", arguments{Code: -32603, Text: "oops"}, tool.Unknown, tool.Uncertain, "oops"},
 		{"limited", arguments{Code: -32600}, tool.RateLimit, tool.Uncertain, "Rate limit"},
 		{"sign_in", arguments{}, tool.InvalidRequest, tool.Refused, "Connect your account https://example.com/in?a=1&b=2"},
-		// The SDK uses these two codes for a connection's own troubles.
 		{"error", arguments{Code: -32004, Text: "odd"}, tool.Unknown, tool.Uncertain, "odd"},
-		{"error", arguments{Code: -32005, Text: "odd"}, tool.Unknown, tool.Uncertain, "odd"},
 		{"big", arguments{Size: replyLimit}, tool.Unknown, tool.Completed, ""},
 		{"big_id_last", arguments{Size: 4 * replyLimit}, tool.Unknown, tool.Completed, ""},
 	}
 	overEachTransport(t, func(t *testing.T, s *subject) {
-		first, _ := s.current()
-		first.release()
+		first := s.session()
 		for _, c := range cases {
 			contains(t, s.failure(c.tool, c.arguments, c.typ, c.delivery).Detail, c.detail)
 		}
 		equal(t, "a reply just under the limit", len(s.value("big", arguments{Size: replyLimit - 200})), replyLimit-198)
 		equal(t, "the first session's end", first.usable.Err(), nil)
 		equal(t, "cancellations", s.value("cancelled", arguments{}), "0")
+	})
+}
+
+func TestAToolsErrorComesOutWhole(t *testing.T) {
+	content := `[{"type":"text","text":"\u001b[2m` + strings.Repeat("log ", 3000) + `"},{"type":"image","data":"AA==","mimeType":"image/png"},{"type":"hologram"}]`
+	overEachTransport(t, func(t *testing.T, s *subject) {
+		_, f := s.send(t.Context(), "result", arguments{Text: `{"isError":true,"content":` + content + `,"structuredContent":{"next":"` + secret + `"},"_meta":{"a":1}}`}, nil)
+		equal(t, "content", f.Content, content)
+		equal(t, "the rest", f.Structured+f.Meta, `{"next":"[redacted]"}{"a":1}`)
 	})
 }
 
@@ -105,7 +111,7 @@ func TestUsersRulesApplyToErrors(t *testing.T) {
 		"error":  {Code: -32603, Text: "empty tank"},
 	} {
 		text, _ := json.Marshal(a)
-		request, _ := s.Prepare(&catalog.Tool{RemoteName: name, Policy: config.Policy{Errors: []classify.Rule{rule}}}, upstream.Input{Arguments: text})
+		request, _ := s.Prepare(&catalog.Tool{RemoteName: name, Policy: config.Policy{Errors: []classify.Rule{rule}}}, upstream.Input{Client: s.caller, Arguments: text})
 		if _, f := request.Send(t.Context(), tool.Trace{}); f == nil || f.Type != tool.Quota {
 			t.Errorf("%s: got %+v", name, f)
 		}
@@ -159,7 +165,7 @@ func TestProgressAndCancellation(t *testing.T) {
 
 func TestTraceGoesInMeta(t *testing.T) {
 	overEachTransport(t, func(t *testing.T, s *subject) {
-		request, _ := s.Prepare(&catalog.Tool{RemoteName: "meta"}, upstream.Input{Arguments: []byte("{\n}")})
+		request, _ := s.Prepare(&catalog.Tool{RemoteName: "meta"}, upstream.Input{Client: s.caller, Arguments: []byte("{\n}")})
 		got, _ := request.Send(t.Context(), tool.Trace{Parent: "00-1-2-01", State: "a=b"})
 		equal(t, "_meta", string(got.Value), `{"progressToken":"p1","traceparent":"00-1-2-01","tracestate":"a=b"}`)
 	})

@@ -25,15 +25,18 @@ type child struct {
 	lastLines             lastLines
 }
 
-func startChild(client *Client) (*child, error) {
-	settings := client.config.MCP
+func startChild(client *Client) (*child, *failed) {
+	settings := client.credentials.Load().config.MCP
 	c := &child{client: client, exited: make(chan struct{})}
 	c.command = exec.Command(findProgram(settings), settings.Args...)
 	c.command.Dir, c.command.Env = settings.Dir, environment(os.Environ(), settings)
+	if client.isPrivate() {
+		c.command.Env = withoutSharedProfile(c.command.Env, settings.Args)
+	}
 	if err := c.start(); err != nil {
 		c.closePipes()
 		f := fault("the MCP server could not be started")
-		f.Detail = client.options.Redactor.String(err.Error())
+		f.Detail = client.redactor().String(err.Error())
 		return nil, f
 	}
 	c.running.Go(c.readStderr)
@@ -126,6 +129,6 @@ func (c *child) readStderr() {
 func (c *child) logLine(what string, line []byte) {
 	if line = bytes.TrimSpace(line); len(line) > 0 {
 		c.lastLines.add(line)
-		c.client.serverLog.write(zap.InfoLevel, what, line)
+		c.client.logWords(zap.InfoLevel, what, line)
 	}
 }

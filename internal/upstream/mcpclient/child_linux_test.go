@@ -54,8 +54,7 @@ func TestManyRestartsLeakNothing(t *testing.T) {
 func TestCallThatADyingChildNeverReadGoesToTheNext(t *testing.T) {
 	s := connect(t, childUpstream("fake"))
 	deaf := s.value("deaf", arguments{})
-	session, _ := s.current()
-	session.release()
+	session := s.session()
 	go func() {
 		for unreadBytes(session.child.stdin) == 0 && session.alive.Err() == nil {
 			time.Sleep(time.Millisecond)
@@ -72,7 +71,7 @@ func TestCallThatAFrozenChildNeverReadsGoesToTheNext(t *testing.T) {
 	s := connect(t, childUpstream("fake"), hasty, func(t *timing) { t.relist, t.request = time.Hour, 400*time.Millisecond })
 	eventually(t, "it is connected", func() bool { return s.Problem() == "" })
 	frozen := s.value("deaf", arguments{})
-	time.AfterFunc(200*time.Millisecond, func() { signal(s.liveSession().stale) })
+	time.AfterFunc(200*time.Millisecond, func() { signal(s.session().stale) })
 	if pid := s.value("pid", arguments{}); pid == frozen {
 		t.Errorf("the frozen child %s answered", pid)
 	}

@@ -29,8 +29,7 @@ func TestChildThatDiesMidCall(t *testing.T) {
 func TestReplyJustBeforeExitArrives(t *testing.T) {
 	s := connect(t, childUpstream("fake"), func(t *timing) { t.maxBackoff = time.Millisecond })
 	for range 10 {
-		session, _ := s.acquire(t.Context())
-		session.release()
+		session := s.session()
 		s.value("last_reply", arguments{})
 		<-session.alive.Done()
 	}
@@ -147,10 +146,24 @@ func TestHungChildIsReplacedWhileCallsKeepArriving(t *testing.T) {
 	})
 }
 
+func TestChildThatIsSilentAfterACancellationIsReplaced(t *testing.T) {
+	t.Parallel()
+	for stuck, replaced := range map[string]bool{"freeze": true, "mute": true, "hang": false} {
+		s := connect(t, childUpstream("fake"), hasty, func(t *timing) { t.stuck = time.Second })
+		first, before := s.session(), s.value("pid", arguments{})
+		ctx, cancel := context.WithCancel(t.Context())
+		s.send(ctx, stuck, arguments{}, func(tool.Progress) { cancel() })
+		// A child that is at work on the next call has answered before it began that.
+		s.send(t.Context(), "busy", arguments{Size: map[bool]int{false: 1500}[replaced]}, nil)
+		equal(t, stuck+": replaced", s.value("pid", arguments{}) != before, replaced)
+		equal(t, stuck+": given up", first.usable.Err() != nil, replaced)
+	}
+}
+
 func TestBusyChildIsNotReplaced(t *testing.T) {
 	s := connect(t, childUpstream("fake"), hasty, impatient, func(t *timing) { t.relist, t.request = time.Hour, 400*time.Millisecond })
 	eventually(t, "it is connected", func() bool { return s.Problem() == "" })
-	time.AfterFunc(200*time.Millisecond, func() { signal(s.liveSession().stale) })
+	time.AfterFunc(200*time.Millisecond, func() { signal(s.session().stale) })
 	busy := s.value("busy", arguments{Size: 2000})
 	equal(t, "process", s.value("pid", arguments{}), busy)
 }

@@ -1,14 +1,8 @@
-// Package mcpclient is the MCP kind of upstream: a child process or an HTTP
-// server, spoken to through the official SDK.
-//
-// A Client keeps one session alive and replaces it when it ends. The SDK makes
-// the handshake and frames requests. Its result types drop what they do not know,
-// and it does not say how far a failed request got, so each request has an
-// exchange, in which the layers under the SDK record the raw reply or the failure.
 package mcpclient
 
 import (
 	"context"
+	"net/http/cookiejar"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,64 +10,77 @@ import (
 	"go.uber.org/zap"
 
 	"toolproxy/internal/config"
+	"toolproxy/internal/redact"
 	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream"
 )
 
 // timing holds the waits that tests shorten.
 type timing struct {
-	firstTry   time.Duration // before a slow start stops holding up readiness
-	attach     time.Duration // for a single client's first request, before connecting without it
-	childStart time.Duration // for a child's handshake; npx may have to download it first
-	request    time.Duration // for any other request of the proxy's own
-	relist     time.Duration // between lists when nothing asks for one
-	minBackoff time.Duration
-	maxBackoff time.Duration
-	grace      time.Duration // for a child to exit after each way of asking it to
+	firstTry     time.Duration // before a slow start stops holding up readiness
+	attach       time.Duration // for a single client's first request, before connecting without it
+	childStart   time.Duration // for a child's handshake; npx may have to download it first
+	request      time.Duration // for any other request of the proxy's own
+	probe        time.Duration // for the request that tells whether a session is lost
+	stuck        time.Duration // for a child to answer anything after a call was cancelled
+	betweenCalls time.Duration // in which a connection still counts as in use
+	relist       time.Duration // between lists when nothing asks for one
+	minBackoff   time.Duration
+	maxBackoff   time.Duration
+	grace        time.Duration // for a child to exit after each way of asking it to
 }
 
 var defaultTiming = timing{
-	firstTry:   15 * time.Second,
-	attach:     3 * time.Second,
-	childStart: 2 * time.Minute,
-	request:    15 * time.Second,
-	relist:     time.Minute,
-	minBackoff: 100 * time.Millisecond,
-	maxBackoff: 10 * time.Second,
-	grace:      time.Second,
+	firstTry:     15 * time.Second,
+	attach:       3 * time.Second,
+	childStart:   2 * time.Minute,
+	request:      15 * time.Second,
+	probe:        3 * time.Second,
+	stuck:        10 * time.Second,
+	betweenCalls: 5 * time.Minute,
+	relist:       time.Minute,
+	minBackoff:   100 * time.Millisecond,
+	maxBackoff:   10 * time.Second,
+	grace:        time.Second,
 }
 
-// Client is one MCP upstream.
+// Client is one connection to a server, which outlasts its sessions.
 type Client struct {
-	config    *config.Upstream
-	options   upstream.Options
-	timing    timing
-	log       *zap.Logger
-	serverLog *serverLog
-	transport *upstream.Transport // nil for a child
-	onTools   func([]tool.Tool)
+	pool    *Pool
+	config  *config.Upstream
+	options upstream.Options
+	timing  timing
+	log     *zap.Logger
+	lease
+	// isFirst marks the one that starts with the proxy. It reconnects unasked, and
+	// calls tried after its first try.
+	isFirst bool
+	tried   func()
 
-	ctx       context.Context
-	stop      context.CancelFunc
-	running   sync.WaitGroup
-	tried     chan struct{}
-	markTried func()
-	wanted    chan struct{} // a call is waiting for a session
-	attached  chan struct{} // the single client has come
+	credentials atomic.Pointer[credentials] // the latest
+	cookies     *cookiejar.Jar
 
-	peer      atomic.Pointer[tool.Peer] // the single client
-	listed    atomic.Pointer[toolList]  // what onTools last heard
-	handshake atomic.Pointer[Handshake]
-	keys      keyCache
+	ctx      context.Context
+	stop     context.CancelFunc
+	done     chan struct{} // it has stopped, and its child is gone
+	closing  sync.WaitGroup
+	wanted   chan struct{} // a call is waiting for a session
+	attached chan struct{} // the single client has come
 
-	audience    atomic.Pointer[Audience]
+	peer       atomic.Pointer[tool.Peer] // the single client
+	handshake  atomic.Pointer[Handshake]
+	list       atomic.Pointer[List]
+	listedWith atomic.Pointer[credentials]
+	used       atomic.Bool // a caller's request has been sent
+	keys       keyCache
+
+	watched     atomic.Bool // somebody subscribes to a resource
 	subscribing sync.Mutex
 
-	mu       sync.Mutex
-	session  *session // nil while there is none
-	next     *dial    // the connection that is being made, or will be next
-	problem  string
-	restarts Restarts
+	mu      sync.Mutex
+	session *session // nil while there is none
+	next    *dial    // the connection that is being made, or will be next
+	problem *tool.Failure
 }
 
 // dial is one try at making a session, which all waiting calls share.
@@ -82,53 +89,43 @@ type dial struct {
 	failure *tool.Failure
 }
 
-// New connects in the background until Close. onTools hears the server's tools,
-// under its own names, when they are first known and whenever they change.
-func New(u *config.Upstream, o upstream.Options, onTools func([]tool.Tool)) *Client {
-	return start(u, o, onTools, defaultTiming)
-}
-
-func start(u *config.Upstream, o upstream.Options, onTools func([]tool.Tool), t timing) *Client {
+func newClient(p *Pool, with *credentials, log *zap.Logger) *Client {
 	c := &Client{
-		config: u, options: o, timing: t, onTools: onTools,
-		log:      o.Log.With(zap.String("upstream", u.Name)),
-		tried:    make(chan struct{}),
-		wanted:   make(chan struct{}, 1),
-		attached: make(chan struct{}, 1),
-		next:     &dial{done: make(chan struct{})},
-		problem:  "the MCP server has not answered yet",
+		pool: p, config: p.config, options: p.options, timing: p.timing, log: log, tried: func() {},
+		done: make(chan struct{}), wanted: make(chan struct{}, 1), attached: make(chan struct{}, 1), next: &dial{done: make(chan struct{})},
 	}
-	c.serverLog = newServerLog(c.log, o.Redactor)
-	c.markTried = sync.OnceFunc(func() { close(c.tried) })
+	c.credentials.Store(with)
+	c.cookies, _ = cookiejar.New(nil) // it never fails
 	c.ctx, c.stop = context.WithCancel(context.Background())
-	if !c.hasChild() {
-		c.transport = upstream.NewTransport(u, o)
-	}
-	c.running.Go(c.run)
 	return c
 }
 
-// Tried is closed once the first connection has worked or failed, or has taken
-// so long that the other upstreams should not wait for it.
-func (c *Client) Tried() <-chan struct{} { return c.tried }
+func (c *Client) redactor() *redact.Redactor { return c.credentials.Load().redactor }
 
-// Problem says why the server cannot be used, and is empty when it can.
-func (c *Client) Problem() string {
+// isSingle reports whether the server has one client, whose capabilities it may use.
+func (c *Client) isSingle() bool { return c.isFirst && c.config.MCP.SingleClient }
+
+// isPrivate is false for a connection that all share, and for the one that a
+// client would have had without the proxy.
+func (c *Client) isPrivate() bool {
+	return c.config.Isolate != config.IsolateOff && (!c.isFirst || !c.config.MCP.Transparent)
+}
+
+func (c *Client) currentScope() string {
+	c.pool.mu.Lock()
+	defer c.pool.mu.Unlock()
+	return c.scope
+}
+
+// mayHoldState reports whether ending the connection could lose anything, or a call that is about to be sent.
+func (c *Client) mayHoldState() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.problem
-}
-
-// Close ends the session, and returns when the child and all it started are gone.
-func (c *Client) Close() {
-	c.stop()
-	c.running.Wait()
-	if c.transport != nil {
-		c.transport.CloseIdleConnections()
+	if c.session == nil {
+		return c.problem == nil
 	}
+	return c.session.link.holdsState() || len(c.cookies.Cookies(c.config.URL)) > 0
 }
-
-func (c *Client) hasChild() bool { return c.config.MCP.Command != "" }
 
 // acquire returns a live session, waiting for one try at making it if need be.
 // The caller must release it.

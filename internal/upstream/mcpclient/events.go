@@ -3,131 +3,111 @@ package mcpclient
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"net/http"
+	"strconv"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"toolproxy/internal/buffer"
 	"toolproxy/internal/mcpwire"
 	"toolproxy/internal/tool"
 )
 
-// eventStream is the body of an event stream, as the SDK sees it. It hands each
-// message to the connection itself, and so can say on whose stream it came, and
-// fail only one call for a bad event. The SDK gets the rest, by which it resumes.
-type eventStream struct {
-	io.Closer
-	conn       *connection
-	exchange   *exchange // nil for a stream that all calls share
-	lines      *bufio.Reader
-	size, cost int64 // of the event so far, and of decoding it
-	forSDK     bytes.Buffer
+// defaultResumeWait is for a server that numbers its events, and does not say when to come back.
+const defaultResumeWait = 500 * time.Millisecond
+
+// events reads the server-sent events of one stream, across its resumptions.
+type events struct {
+	session    *session
+	exchange   *exchange    // nil for a stream that all calls share
+	onEndpoint func(string) // for the first event of HTTP+SSE
+	lastID     string
+	resumeWait time.Duration
+
+	body       io.Reader
+	hold       *buffer.Hold // nil for a stream of notices, which would never give its room back
+	size, cost int64        // of the event so far, and of decoding it
 }
 
-func (t *roundTripper) withEvents(x *exchange, response *http.Response) *http.Response {
-	e := &eventStream{Closer: response.Body, conn: t.session.conn, exchange: x}
-	var body io.Reader = response.Body
-	// A stream of notices never ends, so it would never give its room back.
-	if x != nil && x.readsRaw() {
-		body = &meteredReader{body, e, t.session.client.options.Replies.Hold(x.caller)}
+// readAll hands on each message until the stream ends. A bad event fails only its own call.
+func (e *events) readAll(body io.ReadCloser) {
+	defer body.Close()
+	e.body = body
+	var origin *attempt
+	if e.exchange != nil {
+		origin = e.exchange.attempt
 	}
-	e.lines, response.Body = bufio.NewReader(body), e
-	return response
-}
-
-func (e *eventStream) Read(p []byte) (int, error) {
-	for e.forSDK.Len() == 0 {
-		if err := e.readEvent(); err != nil && e.forSDK.Len() == 0 {
-			return 0, err
+	for lines := bufio.NewReader(e); ; {
+		kind, data, err := e.next(lines)
+		switch {
+		case data.TooLong && e.exchange != nil:
+			e.exchange.answer(tooLarge(e.session.client.options.MaxReplyBytes()))
+			return
+		case len(data.Text) == 0:
+		case kind == "" || kind == "message":
+			e.session.receive(e.session.decode(data), origin)
+		case kind == "endpoint" && e.onEndpoint != nil:
+			e.onEndpoint(string(data.Text))
+		}
+		if err != nil {
+			return
 		}
 	}
-	return e.forSDK.Read(p)
 }
 
-func (e *eventStream) readEvent() (err error) {
-	limit := e.conn.session.client.options.MaxReplyBytes()
-	var data mcpwire.Line
-	fields := map[string][]byte{}
+// next reads one event. One that the stream's end cuts short counts only if its data is whole.
+func (e *events) next(lines *bufio.Reader) (kind string, data mcpwire.Line, err error) {
+	limit, id := e.session.client.options.MaxReplyBytes(), e.lastID
 	for e.size, e.cost = 0, 0; err == nil; {
 		var line mcpwire.Line
-		if line, err = mcpwire.ReadLine(e.lines, limit); len(line.Text) == 0 {
+		if line, err = mcpwire.ReadLine(lines, limit); len(line.Text) == 0 {
 			break
 		}
-		switch name, value, _ := bytes.Cut(line.Text, []byte(":")); string(name) {
-		case "event", "id", "retry":
-			fields[string(name)] = bytes.TrimSpace(value)
+		name, value, _ := bytes.Cut(line.Text, []byte(":"))
+		switch value = bytes.TrimSpace(value); string(name) {
+		case "event":
+			kind = string(value)
+		case "id":
+			id = string(value)
+		case "retry":
+			if milliseconds, err := strconv.ParseUint(string(value), 10, 31); err == nil {
+				e.resumeWait = time.Duration(max(milliseconds, 10)) * time.Millisecond
+			}
 		case "data":
 			if data.Text == nil {
-				data.Text = bytes.TrimSpace(value)
+				data.Text = value
 			} else if !data.TooLong {
 				data.Text = append(data.Text, value...)
 			}
 			data.TooLong = data.TooLong || line.TooLong || int64(len(data.Text)) > limit
 		}
-		if data.TooLong && e.exchange != nil {
-			return e.exchange.answer(tooLarge(limit))
-		}
 	}
 	if err != nil && (!errors.Is(err, io.EOF) || !jsontext.Value(data.Text).IsValid(tool.ResultOptions)) {
-		return err
+		return "", mcpwire.Line{}, err
 	}
-	kind := string(fields["event"])
-	delete(fields, "event")
-	switch kind {
-	case "endpoint":
-		fields["event"], fields["data"] = []byte(kind), data.Text
-	case "", "message":
-		if reply := e.deliver(data); reply != nil {
-			fields["data"] = reply
-		}
-	}
-	for name, value := range fields {
-		e.forSDK.WriteString(name + ": " + string(value) + "\n")
-	}
-	if len(fields) > 0 {
-		e.forSDK.WriteByte('\n')
-	}
-	return err
+	e.lastID = id
+	return kind, data, err
 }
 
-// deliver returns the stream's own reply, on seeing which the SDK ends the stream.
-func (e *eventStream) deliver(data mcpwire.Line) []byte {
-	if len(data.Text) == 0 {
-		return nil
+// Read waits for room in memory as a reply comes in.
+func (e *events) Read(p []byte) (int, error) {
+	n, err := e.body.Read(p)
+	if e.hold == nil {
+		return n, err
 	}
-	var origin *attempt
-	message := e.conn.decode(data)
-	if e.exchange != nil {
-		if reply, ok := message.(*jsonrpc.Response); ok && reply.ID == e.exchange.id {
-			encoded, _ := jsonrpc.EncodeMessage(e.conn.settle(reply)) // it has just been decoded
-			return encoded
-		}
-		origin = e.exchange.attempt
-	}
-	e.conn.receive(message, origin)
-	return nil
-}
-
-// meteredReader waits for room in memory as an event comes in.
-type meteredReader struct {
-	io.Reader
-	stream *eventStream
-	hold   buffer.Hold
-}
-
-func (m *meteredReader) Read(p []byte) (int, error) {
-	n, err := m.Reader.Read(p)
-	e := m.stream
 	e.size, e.cost = e.size+int64(n), e.cost+decodingCost(p[:n])
-	// The buffer may hold the start of the next event, too.
-	if limit := e.conn.session.client.options.MaxReplyBytes(); e.size > limit+int64(e.lines.Size()) {
-		return 0, e.exchange.answer(tooLarge(limit))
+	const readAhead = 4096 // the buffer may hold the start of the next event, too
+	if limit := e.session.client.options.MaxReplyBytes(); e.size > limit+readAhead {
+		e.exchange.answer(tooLarge(limit))
+		return 0, io.ErrShortBuffer
 	}
-	if !m.hold.Cover(e.cost) {
-		return 0, e.exchange.fail(noRoom())
+	if !e.hold.Cover(e.cost) {
+		e.exchange.fail(noRoom())
+		return 0, io.ErrShortBuffer
 	}
 	return n, err
 }
@@ -135,56 +115,79 @@ func (m *meteredReader) Read(p []byte) (int, error) {
 // decodingCost counts the copies that are made of a message as it is decoded, and a select's.
 func decodingCost(message []byte) int64 { return 2*int64(len(message)) + buffer.DecodedSize(message) }
 
-// resume passes on the SDK's try at picking up a broken stream. If that fails,
-// the call may have run, whatever the status says.
-func (t *roundTripper) resume(x *exchange, request *http.Request) (*http.Response, error) {
-	response, err := t.send(request)
-	if err == nil {
-		if isEventStream(response) {
-			return t.withEvents(x, response), nil
-		}
-		response.Body.Close()
+// readReplyStream reads the stream of one request, and picks it up again if it
+// breaks. If that fails, the call may have run, whatever the status says.
+func (l *httpLink) readReplyStream(x *exchange, body io.ReadCloser) {
+	e := &events{session: l.session, exchange: x, resumeWait: defaultResumeWait}
+	if x.method != mcpwire.Listen {
+		e.hold = new(l.session.client.options.Replies.Hold(x.caller))
 	}
-	return nil, x.fail(cutOff())
+	for body != nil {
+		if e.readAll(body); x.over.Load() {
+			return
+		}
+		if e.lastID == "" || !sleep(x.ctx, e.resumeWait) {
+			break
+		}
+		body, _ = l.openStream(x.ctx, x.credentials, e.lastID)
+	}
+	x.fail(fault("the connection closed before the reply"))
 }
 
-// openOldStream opens the one stream on which a server of the HTTP+SSE transport sends everything.
-func (t *roundTripper) openOldStream(request *http.Request) (*http.Response, error) {
-	response, err := t.follow(request)
+// openStream makes a GET, and returns either its event stream or why there is none.
+func (l *httpLink) openStream(ctx context.Context, with *credentials, lastID string) (io.ReadCloser, *failed) {
+	request := l.newRequest(ctx, http.MethodGet, nil)
+	if lastID != "" {
+		request.Header.Set("Last-Event-Id", lastID)
+	}
+	response, _, err := l.do(request, with, false) //nolint:bodyclose // refusal or the caller closes it
 	switch {
 	case err != nil:
-		return nil, &failed{Failure: *failureOf(err, false)}
-	case response.StatusCode/100 != 2:
-		return nil, t.refusal(&exchange{}, request, response)
+		return nil, asFailed(err, false)
+	case isEventStream(response):
+		return response.Body, nil
 	}
-	return t.withEvents(nil, response), nil
+	return nil, l.refusal(&exchange{credentials: with}, response)
 }
 
 // listen reads the stream on which a server with sessions sends its notices,
-// and returns false if there is none. The SDK's own reader would hold up the
-// handshake until the stream answers, and end the session when it keeps breaking.
-func (t *roundTripper) listen() bool {
-	s := t.session
-	request, err := http.NewRequestWithContext(s.alive, http.MethodGet, s.client.config.URL.String(), nil)
-	if err != nil {
-		return false
-	}
-	request.Header.Set("Accept", "text/event-stream")
-	if id := s.conn.SessionID(); id != "" {
-		request.Header.Set(sessionHeader, id)
-	}
-	response, err := t.send(request)
-	if err != nil {
-		return true
-	}
-	defer response.Body.Close()
-	if !isEventStream(response) {
+// and returns false if there is none.
+func (l *httpLink) listen() bool {
+	s := l.session
+	with := s.client.credentials.Load()
+	body, f := l.openStream(s.alive, with, "")
+	if f != nil {
 		// A 409 means that the server still holds the stream before this one.
-		status := response.StatusCode
-		return status >= 500 || status == http.StatusConflict || status == http.StatusTooManyRequests
+		return f.Status == 0 || f.Status >= 500 || f.Status == http.StatusConflict || f.Status == http.StatusTooManyRequests || with.refused.Load()
 	}
-	s.conn.startedListening()
-	response = t.withEvents(nil, response)    //nolint:bodyclose // it is the same body, closed above
-	_, _ = io.Copy(io.Discard, response.Body) // however it ends, it is opened again
+	s.startedListening()
+	(&events{session: s}).readAll(body)
 	return true
+}
+
+// openOldStream opens the one stream on which a server of the HTTP+SSE transport
+// sends everything, and waits until it has said where to post.
+func (l *httpLink) openOldStream() *failed {
+	s := l.session
+	defer time.AfterFunc(s.client.timing.request, func() { s.end(fault("the MCP server's event stream named no endpoint")) }).Stop()
+	body, f := l.openStream(s.alive, s.client.credentials.Load(), "")
+	if f != nil {
+		return f
+	}
+	named := make(chan struct{}, 1)
+	s.running.Go(func() {
+		(&events{session: s, onEndpoint: func(address string) {
+			if endpoint, err := s.client.config.URL.Parse(address); err == nil {
+				l.endpoint.Store(endpoint)
+				signal(named)
+			}
+		}}).readAll(body)
+		s.end(fault("the MCP server's event stream ended"))
+	})
+	select {
+	case <-named:
+		return nil
+	case <-s.alive.Done():
+		return asFailed(context.Cause(s.alive), false)
+	}
 }

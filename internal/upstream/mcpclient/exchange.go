@@ -3,111 +3,162 @@ package mcpclient
 import (
 	"cmp"
 	"context"
-	"errors"
-	"net/http"
-	"strings"
+	"maps"
 	"sync/atomic"
 	"time"
 
-	"toolproxy/internal/mcpwire"
-
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"toolproxy/internal/mcpwire"
 )
 
 // drainTime is how long an event stream may take to end after its reply.
 // Cutting it off would cost the connection.
 const drainTime = 250 * time.Millisecond
 
-// exchange is one request and what became of it. It travels in the context,
-// which is the only thing that the SDK hands down to a transport.
+// exchange is one request and what became of it.
 type exchange struct {
-	method  string
-	attempt *attempt // nil for a request of the proxy's own
-	header  http.Header
+	id          jsonrpc.ID
+	method      string
+	params      mcpwire.Object
+	attempt     *attempt // nil for a request of the proxy's own
+	credentials *credentials
 
-	id     jsonrpc.ID
-	caller context.Context
-	cancel context.CancelCauseFunc
-	sent   atomic.Bool // some of the request may have reached the server
-	over   atomic.Bool // the server has answered, so there is nothing to cancel
-	reply  atomic.Pointer[jsonrpc.Response]
+	// ctx ends with caller or with the session, unless the reply has come. Its cause is the failure.
+	caller, ctx context.Context
+	fail        context.CancelCauseFunc
+	replied     chan *jsonrpc.Response
+	sent        atomic.Bool // some of the request may have reached the server
+	over        atomic.Bool // the server has answered, so there is nothing to cancel
 
+	// Whoever takes unsent first either sends the request or withdraws it.
+	unsent atomic.Pointer[[]byte]
 	// offset is where the request begins in a child's input, once it is written.
 	offset atomic.Pointer[int64]
 	unread atomic.Bool // the child died without reading any of it
 }
 
-type exchangeKey struct{}
-
-// sendFunc makes the SDK send the request that it has built.
-type sendFunc func(context.Context) (mcp.Result, error)
-
-func exchangeOf(ctx context.Context) *exchange {
-	x, _ := ctx.Value(exchangeKey{}).(*exchange)
-	return x
+// request sends one request and returns its result. a is nil for one of the
+// proxy's own. Its error is always a *failed.
+func (s *session) request(ctx context.Context, a *attempt, method string, params mcpwire.Object) (mcpwire.Object, error) {
+	result, f := s.exchange(ctx, a, method, params)
+	if f != nil {
+		return nil, s.checkIfLost(ctx, f)
+	}
+	return result, nil
 }
 
-// exchange runs one request. Its error is always a *failed.
-func (s *session) exchange(caller context.Context, x *exchange, send sendFunc) (mcp.Result, error) {
-	ctx, cancel := context.WithCancelCause(context.WithValue(context.WithoutCancel(caller), exchangeKey{}, x))
-	x.caller, x.cancel = caller, cancel
-	defer context.AfterFunc(caller, func() { cancel(s.whyEnded(caller)) })()
-	defer context.AfterFunc(s.alive, func() { cancel(context.Cause(s.alive)) })()
-	if caller.Err() != nil {
-		cancel(s.whyEnded(caller))
-	}
-	decoded, err := send(ctx)
-	s.conn.forget(x)
-
-	reply := x.reply.Load()
-	if reply == nil && err != nil {
-		cancel(cmp.Or[error](context.Cause(s.alive), brokenSession())) // unless it has a cause already
-		return nil, s.noReply(x, context.Cause(ctx))
-	}
-	time.AfterFunc(drainTime, func() { cancel(nil) })
-	switch {
-	case reply != nil && reply.Error != nil:
-		return nil, s.rpcFailure(reply.Error, x.attempt)
-	case err != nil && !x.readsRaw():
-		return nil, s.unreadable(err.Error())
-	}
-	return decoded, nil
+// ownRequest is a request that no caller waits for, and so has a timeout of its own.
+func (s *session) ownRequest(ctx context.Context, method string, params mcpwire.Object) (mcpwire.Object, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.client.timing.request)
+	defer cancel()
+	return s.request(ctx, nil, method, params)
 }
 
-// whyEnded prefers the session's end, since that also ends the proxy's own requests.
-func (s *session) whyEnded(caller context.Context) error {
-	return cmp.Or(context.Cause(s.alive), context.Cause(caller))
+// exchange is request, with no thought for what a failure means for the session.
+func (s *session) exchange(caller context.Context, a *attempt, method string, params mcpwire.Object) (mcpwire.Object, *failed) {
+	if s.sessionless() {
+		params = maps.Clone(params).Set("_meta", s.sessionlessMeta(params.Object("_meta"), a))
+	}
+	x := &exchange{
+		id: s.nextID(), method: method, params: params, attempt: a, credentials: s.credentialsFor(a),
+		caller: caller, replied: make(chan *jsonrpc.Response, 1),
+	}
+	x.unsent.Store(new(encode(&jsonrpc.Request{ID: x.id, Method: method, Params: []byte(params.JSON())})))
+	x.ctx, x.fail = context.WithCancelCause(context.WithoutCancel(caller))
+	// The session's end comes first, since it also ends the proxy's own requests.
+	stop := func() { x.fail(cmp.Or(context.Cause(s.alive), context.Cause(caller))) }
+	defer context.AfterFunc(caller, stop)()
+	defer context.AfterFunc(s.alive, stop)()
+	s.inFlight.Store(x.id, x)
+	defer s.inFlight.Delete(x.id)
+
+	if caller.Err() == nil && s.alive.Err() == nil {
+		s.link.send(x)
+	}
+	reply := x.await()
+	if reply == nil {
+		return nil, s.noReply(x)
+	}
+	if rpc := rpcError(reply.Error); rpc != nil {
+		return nil, s.rpcFailure(rpc, a)
+	}
+	raw := x.credentials.redact(reply.Result)
+	if raw.Kind() != '{' {
+		return nil, s.unreadable(string(raw))
+	}
+	return mcpwire.Parse(raw), nil
 }
 
-// noReply explains an exchange that was cut short.
-func (s *session) noReply(x *exchange, cause error) *failed {
-	sent := x.sent.Load() && !x.unread.Load()
-	f := &failed{Failure: *failureOf(cause, sent)}
-	if known, ok := errors.AsType[*failed](cause); ok {
-		f.rpc, f.sessionLost = known.rpc, known.sessionLost
+func (s *session) nextID() jsonrpc.ID {
+	id, _ := jsonrpc.MakeID(float64(s.lastID.Add(1))) // any whole number is an id
+	return id
+}
+
+// encode cannot fail, since all that a message holds is JSON already.
+func encode(message jsonrpc.Message) []byte {
+	encoded, _ := jsonrpc.EncodeMessage(message)
+	return encoded
+}
+
+// await returns the reply, or nil once the exchange has failed.
+func (x *exchange) await() *jsonrpc.Response {
+	select {
+	case reply := <-x.replied:
+		time.AfterFunc(drainTime, func() { x.fail(nil) })
+		return reply
+	case <-x.ctx.Done():
 	}
-	if f.sessionLost {
-		s.giveUp(f)
+	select {
+	case reply := <-x.replied: // a child may reply and exit
+		return reply
+	default:
+		return nil
 	}
-	f.sessionLost = f.sessionLost || !sent && s.alive.Err() != nil
+}
+
+// noReply explains an exchange that was cut short, and cancels it if the server may still be at it.
+func (s *session) noReply(x *exchange) *failed {
+	withdrawn := x.unsent.Swap(nil) != nil
+	sent := !withdrawn && x.sent.Load() && !x.unread.Load()
+	if sent && !x.over.Load() && s.alive.Err() == nil {
+		s.cancel(x)
+	}
+	f := asFailed(context.Cause(x.ctx), sent)
+	f.sessionLost = !sent && s.alive.Err() != nil
 	return f
 }
 
-// readsRaw reports whether the result is kept from the SDK, which would round
-// its numbers and refuse all of it for one part that it does not know.
-func (x *exchange) readsRaw() bool {
-	return x.method != "initialize" && x.method != "server/discover" && x.method != mcpwire.Listen && !strings.HasPrefix(x.method, "notifications/")
+// cancel tells the server that a request is no longer wanted. A call whose
+// connection broke is still wanted, so it is left to finish.
+func (s *session) cancel(x *exchange) {
+	if x.caller.Err() == nil || x.attempt == nil && x.method != mcpwire.Listen {
+		return
+	}
+	params := mcpwire.Object{}.Set("requestId", x.id.Raw()).Set("reason", "the caller no longer waits for it")
+	notice := &jsonrpc.Request{Method: mcpwire.Cancelled, Params: []byte(params.JSON())}
+	switch {
+	case s.child != nil:
+		s.link.tell(notice)
+		if x.attempt != nil {
+			s.replaceIfStuck()
+		}
+	case !s.sessionless(): // there, closing the request cancels it
+		go s.link.tell(notice)
+	}
+}
+
+// settle ends the exchange with the server's reply.
+func (x *exchange) settle(reply *jsonrpc.Response) {
+	if !x.over.Swap(true) {
+		x.replied <- reply
+	}
 }
 
 // answer ends the exchange with a failure that the server's reply showed.
-func (x *exchange) answer(f *failed) error {
+func (x *exchange) answer(f *failed) {
 	x.over.Store(true)
-	return x.fail(f)
+	x.fail(f)
 }
 
-// fail ends the exchange, and returns f for the SDK.
-func (x *exchange) fail(f *failed) error {
-	x.cancel(f)
-	return f
-}
+func (x *exchange) isWrite() bool { return x.attempt != nil && x.attempt.isWrite }

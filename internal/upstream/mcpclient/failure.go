@@ -16,23 +16,23 @@ import (
 	"toolproxy/internal/upstream"
 )
 
-// failed carries a Failure through the SDK and through contexts.
+// failed is a Failure as an error, with what else the client needs to know of it.
 type failed struct {
 	tool.Failure
-	rpc *jsonrpc.Error // the server's own error, if it sent one
-	// sessionLost says that the request surely did not run, and that another
-	// session may take it.
-	sessionLost bool
+	rpc         *jsonrpc.Error // the server's own error, if it sent one
+	words       string         // that error's message, or else an HTTP error's body
+	unaddressed bool           // the error names no request
+	sessionLost bool           // another session may do better
 }
 
 func (f *failed) Error() string { return f.Cause }
 
-// Unwrap shows the SDK the errors that it can put right.
-func (f *failed) Unwrap() error {
+// code is that of the server's own error, or 0.
+func (f *failed) code() int64 {
 	if f.rpc == nil {
-		return nil
+		return 0
 	}
-	return f.rpc
+	return f.rpc.Code
 }
 
 // fault is a transient failure that may have come after the request ran.
@@ -40,11 +40,7 @@ func fault(cause string) *failed {
 	return &failed{Failure: tool.Failure{Type: tool.Transient, Cause: cause, Rule: "mcp: connection"}}
 }
 
-func brokenSession() *failed { return fault("the MCP session broke") }
-
-func cutOff() *failed { return fault("the connection closed before the reply") }
-
-func unsent(cause string) *tool.Failure { return failureOf(fault(cause), false) }
+func unsent(cause string) *tool.Failure { return &asFailed(fault(cause), false).Failure }
 
 func tooLarge(limit int64) *failed {
 	cause := fmt.Sprintf("the reply is over the limit of %d bytes, limits.max_reply_bytes", limit)
@@ -57,18 +53,15 @@ func (s *session) unreadable(text string) *failed {
 	return &failed{Failure: tool.Failure{Type: tool.Unknown, Cause: "the reply was not valid MCP", Detail: s.detail(text), Rule: "mcp: protocol"}}
 }
 
-// failureOf returns a Failure of the caller's own for err, or nil for nil.
-func failureOf(err error, sent bool) *tool.Failure {
-	if err == nil {
-		return nil
-	}
-	var f tool.Failure
+// asFailed returns a copy of the failure in err, or else classifies err.
+func asFailed(err error, sent bool) *failed {
+	var f failed
 	if known, ok := errors.AsType[*failed](err); ok {
-		f = known.Failure
+		f = *known
 	} else if token := upstream.TokenFailure(err); token != nil {
-		f = *token
+		f.Failure = *token
 	} else {
-		f = *classify.Network(err, sent)
+		f.Failure = *classify.Network(err, sent)
 	}
 	if !sent {
 		f.Delivery = tool.Unsent
@@ -78,16 +71,19 @@ func failureOf(err error, sent bool) *tool.Failure {
 
 // unavailable turns the failure of a connection into that of the calls that
 // waited for it. They were never sent, and have nothing to fix.
-func unavailable(f *tool.Failure) *tool.Failure {
+func unavailable(f *failed) *tool.Failure {
 	f.Delivery = tool.Unsent
 	if f.Type == tool.InvalidRequest {
-		f.Type = tool.Transient
+		f.Type, f.Advice = tool.Transient, ""
 	}
-	return f
+	return &f.Failure
 }
 
 // rpcError returns the JSON-RPC error in err, or nil.
 func rpcError(err error) *jsonrpc.Error {
+	if f, ok := errors.AsType[*failed](err); ok {
+		return f.rpc
+	}
 	rpc, _ := errors.AsType[*jsonrpc.Error](err)
 	return rpc
 }
@@ -95,13 +91,17 @@ func rpcError(err error) *jsonrpc.Error {
 // asRPCError returns err as a client may see it.
 func (s *session) asRPCError(err error) *jsonrpc.Error {
 	if rpc := rpcError(err); rpc != nil {
-		return &jsonrpc.Error{Code: rpc.Code, Message: s.client.options.Redactor.String(rpc.Message), Data: []byte(s.redact(rpc.Data))}
+		return &jsonrpc.Error{Code: rpc.Code, Message: s.client.redactor().String(rpc.Message), Data: []byte(s.redact(rpc.Data))}
 	}
-	return &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: describe(failureOf(err, true))}
+	return &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: describe(&asFailed(err, true).Failure)}
 }
 
+// describe returns "" for nil.
 func describe(f *tool.Failure) string {
-	if f.Detail == "" {
+	switch {
+	case f == nil:
+		return ""
+	case f.Detail == "":
 		return f.Cause
 	}
 	return f.Cause + ": " + classify.OneLine(f.Detail)
@@ -119,28 +119,14 @@ func (s *session) passOnRefusal(a *attempt, rpc *jsonrpc.Error) {
 }
 
 // rpcFailure classifies a JSON-RPC error. a is nil for a request of the proxy's own.
-func (s *session) rpcFailure(err error, a *attempt) *failed {
-	rpc := rpcError(err)
-	if rpc == nil { // made up by the SDK, for a stream that ended early
-		return cutOff()
-	}
+func (s *session) rpcFailure(rpc *jsonrpc.Error, a *attempt) *failed {
 	if f := s.needsUser(rpc); f != nil {
 		return &failed{Failure: *f, rpc: rpc}
 	}
+	with := s.credentialsFor(a)
 	rules, arguments := a.evidence()
-	reply := classify.ToolReply{Text: s.client.options.Redactor.String(rpc.Message), IsError: true, Arguments: arguments}
-	f := classify.ToolResult(reply, rules, time.Now())
-	if f == nil { // a rule can declare a result good, but here there is none
-		f = classify.ToolResult(reply, nil, time.Now())
-	}
-	f.Cause, f.Delivery = fmt.Sprintf("MCP error %d", rpc.Code), tool.Uncertain
-	// When the words decide, the code proves nothing: a tool that meets a rate
-	// limit halfway through can put any code on it.
-	if f.Rule == classify.UnexplainedToolError {
-		f.Type, f.Delivery = meaningOf(rpc.Code)
-		f.Rule, f.Advice = "mcp: error code", ""
-	}
-	return &failed{Failure: *f, rpc: rpc}
+	masked := classify.RPCError{Code: rpc.Code, Message: with.redactor.String(rpc.Message), Data: with.redact(rpc.Data), Arguments: arguments}
+	return &failed{Failure: *classify.ProtocolError(masked, rules, time.Now()), rpc: rpc, words: rpc.Message}
 }
 
 // evidence returns what the classifier needs to know of an attempt, which may be nil.
@@ -171,14 +157,4 @@ func (s *session) needsUser(rpc *jsonrpc.Error) *tool.Failure {
 		return nil
 	}
 	return f
-}
-
-func meaningOf(code int64) (tool.Type, tool.Delivery) {
-	switch code {
-	case jsonrpc.CodeParseError, jsonrpc.CodeInvalidRequest, jsonrpc.CodeMethodNotFound, jsonrpc.CodeInvalidParams, mcp.CodeHeaderMismatch:
-		return tool.InvalidRequest, tool.Refused
-	case jsonrpc.CodeInternalError:
-		return tool.Server, tool.Uncertain
-	}
-	return tool.Unknown, tool.Uncertain
 }

@@ -28,7 +28,12 @@ func TestMain(m *testing.M) {
 		beChild(mode)
 		syscall.Exit(0) // os.Exit waits a second under the race detector
 	}
-	goleak.VerifyTestMain(m)
+	folder, _ := os.MkdirTemp("", "config") // where a missing scope is noted
+	os.Setenv("XDG_CONFIG_HOME", folder)
+	goleak.VerifyTestMain(m, goleak.Cleanup(func(code int) {
+		os.RemoveAll(folder)
+		os.Exit(code)
+	}))
 }
 
 func beChild(mode string) {
@@ -159,6 +164,12 @@ func (f *fake) call(m message, emit func(string)) {
 		emit(m.reply(structured("done")))
 	case "hang":
 		progress(0)
+	case "freeze":
+		progress(0)
+		time.Sleep(time.Minute)
+	case "mute":
+		progress(0)
+		io.Copy(io.Discard, os.Stdin)
 	case "cancelled":
 		emit(m.reply(structured(f.cancelled.Load())))
 	case "junk":

@@ -2,10 +2,8 @@ package mcpclient
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -14,14 +12,14 @@ import (
 	"toolproxy/internal/classify"
 	"toolproxy/internal/mcpwire"
 	"toolproxy/internal/tool"
+	"toolproxy/internal/upstream"
 )
 
-// Server is an MCP upstream under the config in force.
-type Server struct {
-	*Client
-	Name, Prefix string
-	SingleClient bool
-}
+// The first request of a session, and what the sessionless revision has in its place.
+const (
+	initialize = "initialize"
+	discover   = "server/discover"
+)
 
 // Handshake is what a server said of itself.
 type Handshake struct {
@@ -31,102 +29,103 @@ type Handshake struct {
 	Instructions string
 }
 
-// Handshake returns that of the last session, or an empty one.
-func (c *Client) Handshake() Handshake {
-	if h := c.handshake.Load(); h != nil {
-		return *h
-	}
-	return Handshake{}
-}
-
-// Attach names the one client of a SingleClient server, and waits for the
-// handshake in that client's name. Servers offer more to clients that can do more.
-func (c *Client) Attach(ctx context.Context, peer *tool.Peer) error {
-	c.peer.Store(peer)
-	signal(c.attached)
-	for {
-		s, failure := c.acquire(ctx)
-		if failure != nil {
-			return errors.New(describe(failure))
-		}
-		s.release()
-		if s.peer == c.peer.Load() {
-			return nil
-		}
-		s.giveUp(fault("the MCP session is being replaced by its client's own"))
-	}
-}
-
-// Tell passes on a message of the single client's that concerns the whole
-// session, such as that its roots have changed.
-func (c *Client) Tell(ctx context.Context, m tool.Message) {
-	switch s := c.liveSession(); {
-	case s == nil || s.sessionless():
-	case strings.HasPrefix(m.Method, "notifications/"):
-		s.conn.tell(&jsonrpc.Request{Method: m.Method, Params: []byte(m.Params)})
-	default:
-		_, _ = s.ownRequest(ctx, m.Method, mcpwire.Parse(m.Params)) // the client has the proxy's answer
-	}
-}
-
 // open makes the handshake, on the revision and the transport that the server takes.
-func (c *Client) open() (*session, *tool.Failure) {
-	revision, oldTransport := mcpwire.Sessionless, c.config.MCP.SSE // the SDK falls back to the older revisions
-	if c.hasChild() || oldTransport {
-		// The newest begins with a request that some children never answer, and that others die of.
-		revision = mcpwire.LastWithSessions
+func (c *Client) open() (*session, *failed) {
+	if c.config.MCP.SSE {
+		return c.openWith(initialize, true)
 	}
-	s, err := c.openAs(revision, oldTransport)
-	refusal, _ := errors.AsType[*failed](err)
-	if refusal == nil || oldTransport {
-		return s, failureOf(err, false)
-	}
-	if refusal.rpc != nil && revision < mcpwire.Sessionless {
-		if s, err := c.openAs(mcpwire.Sessionless, false); err == nil {
-			return s, nil
+	if c.pool.hasChild() {
+		// Some children never answer the newest revision's first request, and others die of it.
+		s, refusal := c.openWith(initialize, false)
+		if refusal != nil && refusal.rpc != nil {
+			if s, f := c.openWith(discover, false); f == nil {
+				return s, nil
+			}
 		}
+		return s, refusal
 	}
+	s, refusal := c.openWith(discover, false)
+	if refusal == nil || refusal.Delivery == tool.Unsent || refusal.Rule == upstream.SignInRule {
+		return s, refusal
+	}
+	s, refusal = c.openWith(initialize, false)
 	// This is how a server of the HTTP+SSE transport meets a POST to its stream's URL.
-	if slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed}, refusal.Status) {
-		if s, err := c.openAs(mcpwire.LastWithSessions, true); err == nil {
-			return s, nil
+	if refusal != nil && slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed}, refusal.Status) {
+		if s, f := c.openWith(initialize, true); f == nil || f.Rule == upstream.SignInRule {
+			return s, f
 		}
 	}
-	return nil, failureOf(err, false)
+	return s, refusal
 }
 
-func (c *Client) openAs(revision string, oldTransport bool) (*session, error) {
-	s := newSession(c, oldTransport)
-	sdk := mcp.NewClient(&mcp.Implementation{Name: "toolproxy", Version: c.options.Version}, &mcp.ClientOptions{
-		Capabilities:   &mcp.ClientCapabilities{},
-		MultiRoundTrip: &mcp.MultiRoundTripOptions{Disabled: true}, // converse does it, on raw results
-		// Having a handler makes the SDK subscribe. The notices go to session.notice.
-		ToolListChangedHandler:     func(context.Context, *mcp.ToolListChangedRequest) {},
-		PromptListChangedHandler:   func(context.Context, *mcp.PromptListChangedRequest) {},
-		ResourceListChangedHandler: func(context.Context, *mcp.ResourceListChangedRequest) {},
-	})
-	sdk.AddSendingMiddleware(s.intercept)
-	for _, method := range []string{"tasks/get", "tasks/result", "tasks/update", "tasks/cancel"} {
-		_ = mcp.AddSendingCustomMethod[*rawParams, *mcp.ResultBase](sdk, method) // it fails for one that the SDK knows already
+func (c *Client) openWith(method string, oldTransport bool) (*session, *failed) {
+	s := newSession(c)
+	f := s.connect(oldTransport)
+	if f == nil {
+		f = s.shakeHands(method)
 	}
-	var err error
-	if s.sdk, err = sdk.Connect(s.alive, s.conn, &mcp.ClientSessionOptions{ProtocolVersion: revision}); err != nil {
+	if f != nil {
 		s.close()
-		return nil, s.handshakeError(err)
+		return nil, s.explain(f)
 	}
-	s.revision.Store(s.sdk.InitializeResult().ProtocolVersion)
-	info := s.handshakeResult["serverInfo"]
-	if s.sessionless() {
-		info = s.handshakeResult.Object("_meta")[mcp.MetaKeyServerInfo]
-	}
-	c.handshake.Store(&Handshake{
-		Revision: s.sdk.InitializeResult().ProtocolVersion, Info: info,
-		Capabilities: s.handshakeResult.Object("capabilities"), Instructions: s.handshakeResult.Text("instructions"),
-	})
-	if s.conn.http != nil && !s.sessionless() && !oldTransport {
-		s.running.Go(func() { s.keepListening(s.conn.http.listen) })
+	switch web, isHTTP := s.link.(*httpLink); {
+	case s.sessionless():
+		s.listenForChanges()
+	case isHTTP && !oldTransport:
+		s.running.Go(func() { s.keepListening(web.listen) })
 	}
 	return s, nil
+}
+
+func (s *session) connect(oldTransport bool) (f *failed) {
+	if s.client.pool.hasChild() {
+		if s.child, f = startChild(s.client); f == nil {
+			s.link = newStdio(s)
+		}
+		return f
+	}
+	web := newHTTPLink(s, oldTransport)
+	if s.link = web; oldTransport {
+		return web.openOldStream()
+	}
+	return nil
+}
+
+func (s *session) shakeHands(method string) *failed {
+	timeout := s.client.timing.request
+	if s.child != nil {
+		timeout = s.client.timing.childStart
+	}
+	ctx, cancel := context.WithTimeout(s.alive, timeout)
+	defer cancel()
+	params := mcpwire.Object{}
+	if method == discover {
+		s.revision.Store(mcpwire.Sessionless)
+	} else {
+		info, capabilities := s.identity(nil)
+		params.Set("clientInfo", info).Set("capabilities", capabilities).Set("protocolVersion", mcpwire.LastWithSessions)
+		if s.peer != nil { // so that the server sends nothing that its one client is too old for
+			params.Set("protocolVersion", min(s.peer.Revision, mcpwire.LastWithSessions))
+		}
+	}
+	result, f := s.exchange(ctx, nil, method, params)
+	if f != nil {
+		return f
+	}
+	h := Handshake{result.Text("protocolVersion"), result["serverInfo"], result.Object("capabilities"), result.Text("instructions")}
+	isOurs := func(revision jsontext.Value) bool { return string(revision) == `"`+mcpwire.Sessionless+`"` }
+	if method == discover && slices.ContainsFunc(result.Items("supportedVersions"), isOurs) {
+		h.Revision, h.Info = mcpwire.Sessionless, result.Object("_meta")[mcp.MetaKeyServerInfo]
+	} else if method == discover || h.Revision == "" || h.Revision > mcpwire.Sessionless {
+		f = fault("the MCP server speaks no revision that toolproxy does")
+		f.Detail = s.detail(h.Revision)
+		return f
+	}
+	s.handshake = h
+	if s.revision.Store(h.Revision); method == initialize {
+		s.link.tell(&jsonrpc.Request{Method: "notifications/initialized", Params: []byte("{}")})
+	}
+	return nil
 }
 
 // identity returns the client's name and capabilities as the server is told them,
@@ -140,7 +139,7 @@ func (s *session) identity(peer *tool.Peer) (info jsontext.Value, capabilities m
 		return info, mcpwire.Object{"elicitation": jsontext.Value(`{"form":{},"url":{}}`)}
 	}
 	capabilities = mcpwire.Parse(peer.Capabilities)
-	if !s.client.config.MCP.SingleClient {
+	if !s.client.isSingle() {
 		shared := mcpwire.Object{}
 		if capabilities.Has("elicitation") {
 			shared["elicitation"] = capabilities["elicitation"]
@@ -153,20 +152,39 @@ func (s *session) identity(peer *tool.Peer) (info jsontext.Value, capabilities m
 	return info, capabilities
 }
 
-func (s *session) handshakeError(err error) error {
-	f, ok := errors.AsType[*failed](err)
-	if !ok {
-		f = fault("the MCP handshake failed")
-		f.Detail = s.detail(err.Error())
+// sessionlessMeta adds what each request must say when there is no handshake to say it.
+func (s *session) sessionlessMeta(meta mcpwire.Object, a *attempt) mcpwire.Object {
+	var peer *tool.Peer
+	if a != nil {
+		if peer = a.peer; peer == nil {
+			peer = &tool.Peer{} // a caller over REST can answer nothing
+		}
+		if peer.LogLevel != "" {
+			meta.Set(mcpwire.MetaKeyLogLevel, peer.LogLevel)
+		}
 	}
-	return &failed{Failure: *s.explain(&f.Failure), rpc: f.rpc}
+	info, capabilities := s.identity(peer)
+	// A task makes a caller wait for the next poll, so it is offered only to a tool that needs one.
+	extensions := capabilities.Object("extensions")
+	delete(extensions, mcpwire.TasksExtension)
+	if a == nil || a.acceptsTask {
+		extensions[mcpwire.TasksExtension] = mcpwire.Empty()
+	}
+	if delete(capabilities, "extensions"); len(extensions) > 0 {
+		capabilities.Set("extensions", extensions)
+	}
+	meta[mcp.MetaKeyClientInfo] = info
+	return meta.Set(mcp.MetaKeyProtocolVersion, s.revision.Load()).Set(mcp.MetaKeyClientCapabilities, capabilities)
 }
 
 // explain adds a child's last lines to the failure of its start.
-func (s *session) explain(f *tool.Failure) *tool.Failure {
-	explained := *f
-	if s.child != nil {
-		explained.Detail = classify.OneLine(f.Detail + " " + s.child.lastLines.text(s.client.options.Redactor))
+func (s *session) explain(f *failed) *failed {
+	if s.child == nil {
+		return f
 	}
-	return &explained
+	f.Detail = classify.OneLine(f.Detail + " " + s.child.lastLines.text(s.client.redactor()))
+	if s.client.pool.actsForUsers() { // as auth, it counts against no other user
+		f.Type, f.Advice = tool.Auth, "Nothing was sent. The server was started with this user's credentials, which may be the cause. Tell the user."
+	}
+	return f
 }

@@ -29,19 +29,20 @@ const (
 	patience   = 30 * time.Second
 )
 
-// subject is a Client under test, with what it has told.
+// subject is a Pool under test as one caller uses it, with what it has told.
 type subject struct {
-	*Client
-	t     testing.TB
-	logs  *observer.ObservedLogs
-	tools atomic.Pointer[[]tool.Tool]
-	lists atomic.Int32
+	*Pool
+	t            testing.TB
+	caller       *tool.Client
+	conversation string
+	logs         *observer.ObservedLogs
+	lists        *atomic.Int32
 }
 
 func connect(t testing.TB, u *config.Upstream, adjust ...func(*timing)) *subject {
 	t.Helper()
 	core, logs := observer.New(zap.InfoLevel)
-	s := &subject{t: t, logs: logs}
+	s := &subject{t: t, logs: logs, caller: tool.Anonymous, lists: new(atomic.Int32)}
 	waits := defaultTiming
 	waits.minBackoff, waits.firstTry = time.Millisecond, patience
 	for _, change := range adjust {
@@ -49,7 +50,7 @@ func connect(t testing.TB, u *config.Upstream, adjust ...func(*timing)) *subject
 	}
 	options := upstream.Options{Redactor: redact.New(secret), Log: zap.New(core), MaxReplyBytes: func() int64 { return replyLimit }, Version: "test"}
 	options.Replies = buffer.NewAllowance(4 * replyLimit)
-	s.Client = start(u, options, func(tools []tool.Tool) { s.tools.Store(&tools); s.lists.Add(1) }, waits)
+	s.Pool = newPool(u, options, &Shared{Limits: config.DefaultLimits}, func() { s.lists.Add(1) }, waits)
 	t.Cleanup(s.Close)
 	<-s.Tried()
 	return s
@@ -57,7 +58,7 @@ func connect(t testing.TB, u *config.Upstream, adjust ...func(*timing)) *subject
 
 func childUpstream(mode string) *config.Upstream {
 	program, _ := os.Executable()
-	return &config.Upstream{Name: "child", MCP: &config.MCP{Command: program, Env: map[string]string{"FAKE_MCP": mode, "TOKEN": secret}}}
+	return &config.Upstream{Name: "child", Isolate: config.IsolateOff, MCP: &config.MCP{Command: program, Env: map[string]string{"FAKE_MCP": mode, "TOKEN": secret}}}
 }
 
 func httpUpstream(t testing.TB, handler http.Handler) *config.Upstream {
@@ -68,7 +69,7 @@ func httpUpstream(t testing.TB, handler http.Handler) *config.Upstream {
 
 func upstreamAt(address string) *config.Upstream {
 	parsed, _ := url.Parse(address)
-	return &config.Upstream{Name: "remote", URL: parsed, MCP: &config.MCP{}, Header: http.Header{"X-Api-Key": {secret}}}
+	return &config.Upstream{Name: "remote", Isolate: config.IsolateOff, URL: parsed, MCP: &config.MCP{}, Header: http.Header{"X-Api-Key": {secret}}}
 }
 
 // overEachTransport runs a test against the fake as a child, and over HTTP with each kind of reply.
@@ -86,10 +87,30 @@ type arguments struct {
 
 func (s *subject) send(ctx context.Context, name string, a any, progress func(tool.Progress)) (tool.Result, *tool.Failure) {
 	text, _ := json.Marshal(a)
-	request, _ := s.Prepare(&catalog.Tool{RemoteName: name}, upstream.Input{Arguments: text, Progress: progress})
+	request, refusal := s.Prepare(&catalog.Tool{RemoteName: name}, upstream.Input{Client: s.caller, Session: s.conversation, Arguments: text, Progress: progress})
+	if refusal != nil {
+		return tool.Result{}, refusal
+	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	return request.Send(ctx, tool.Trace{})
+}
+
+// client returns the caller's connection.
+func (s *subject) client() *Client {
+	c, _, _ := s.hold(s.caller, s.conversation)
+	s.release(c)
+	return c
+}
+
+// session waits for the caller's session.
+func (s *subject) session() *session {
+	live, failure := s.client().acquire(s.t.Context())
+	if failure != nil {
+		s.t.Fatalf("no session: %+v", *failure)
+	}
+	live.release()
+	return live
 }
 
 // value makes a call that must work.
@@ -122,8 +143,8 @@ func wantFailure(t testing.TB, f *tool.Failure, typ tool.Type, delivery tool.Del
 
 func (s *subject) names() string {
 	var names []string
-	if tools := s.tools.Load(); tools != nil {
-		for _, t := range *tools {
+	if list, _ := s.ListFor(s.caller, s.conversation); list != nil {
+		for _, t := range list.Tools {
 			names = append(names, t.Name)
 		}
 	}

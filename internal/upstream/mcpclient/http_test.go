@@ -6,8 +6,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"strconv"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -41,7 +39,7 @@ func TestBadReplyFailsOnlyItsOwnCall(t *testing.T) {
 		"503":           {status(503, "no session store"), tool.Server, tool.Uncertain, 503},
 		"400":           {status(400, "bad"), tool.InvalidRequest, tool.Refused, 400},
 		"bad arguments": {status(400, `{"jsonrpc":"2.0","id":1,"error":{"code":-32602,"message":"session must be a number"}}`), tool.InvalidRequest, tool.Refused, 400},
-		"307":           {status(307, ""), tool.Unknown, tool.Uncertain, 307},
+		"303":           {status(303, ""), tool.Unknown, tool.Uncertain, 303},
 		"202":           {status(202, ""), tool.Unknown, tool.Uncertain, 202},
 		"login page":    {status(200, "<html>Sign in, "+secret+"</html>"), tool.Unknown, tool.Uncertain, 200},
 		"wrong id":      {status(200, `{"jsonrpc":"2.0","id":999,"result":{}}`), tool.Unknown, tool.Uncertain, 200},
@@ -69,7 +67,7 @@ func TestBadReplyFailsOnlyItsOwnCall(t *testing.T) {
 			}}
 			s := connect(t, httpUpstream(t, server))
 			write := &catalog.Tool{RemoteName: "bad", Policy: config.Policy{IdempotencyHeader: "Idempotency-Key"}}
-			request, _ := s.Prepare(write, upstream.Input{Arguments: []byte("{}"), IdempotencyKey: "k"})
+			request, _ := s.Prepare(write, upstream.Input{Client: s.caller, Arguments: []byte("{}"), IdempotencyKey: "k"})
 			_, failure := request.Send(t.Context(), tool.Trace{})
 			wantFailure(t, failure, c.typ, c.delivery)
 			equal(t, "status", failure.Status, c.status)
@@ -97,44 +95,6 @@ func TestBrokenStreamIsResumed(t *testing.T) {
 		return true
 	}}))
 	equal(t, "result", s.value("slow", arguments{}), `"resumed"`)
-}
-
-func TestForgottenSessionIsRemadeWithinTheAttempt(t *testing.T) {
-	for name, refuse := range map[string]http.HandlerFunc{
-		"404":             status(404, "gone"),
-		"no valid id":     status(400, `{"jsonrpc":"2.0","error":{"code":-32000,"message":"Bad Request: No valid session ID provided"},"id":null}`),
-		"not initialized": status(400, "Bad Request: Server not initialized"),
-	} {
-		t.Run(name, func(t *testing.T) {
-			var forgotten atomic.Int32 // sessions up to this one
-			server := &fake{before: func(w http.ResponseWriter, r *http.Request, m message) bool {
-				id, _ := strconv.Atoi(r.Header.Get(sessionHeader))
-				if r.Method == http.MethodDelete && id == 1 {
-					t.Error("the forgotten session's id was used again")
-				}
-				lost := m.Method == mcpwire.CallTool && id <= int(forgotten.Load())
-				if lost {
-					refuse(w, r)
-				}
-				return lost
-			}}
-			s := connect(t, httpUpstream(t, server))
-			forgotten.Store(1)
-			var calls sync.WaitGroup
-			for range 20 {
-				calls.Go(func() {
-					_, failure := s.send(t.Context(), "echo", arguments{}, nil)
-					equal(t, "failure", failure, nil)
-				})
-			}
-			calls.Wait()
-			equal(t, "runs", server.runs.Load(), 20)
-			equal(t, "sessions", server.session.Load(), 2)
-
-			forgotten.Store(1000)
-			s.failure("echo", arguments{}, tool.Transient, tool.Refused)
-		})
-	}
 }
 
 func TestServerThatIsDownJoinsLater(t *testing.T) {
@@ -166,15 +126,13 @@ func TestFailedHandshakeIsUnsent(t *testing.T) {
 	}
 }
 
-func TestOAuthChallengesAreNamed(t *testing.T) {
+func TestAMissingScopeIsNamed(t *testing.T) {
 	challenge := func(code int, header string) http.HandlerFunc {
 		return func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("WWW-Authenticate", header)
 			w.WriteHeader(code)
 		}
 	}
-	contains(t, connect(t, httpUpstream(t, challenge(401, `Bearer resource_metadata="/.well-known/x"`))).Problem(), "browser sign-in")
-
 	s := connect(t, httpUpstream(t, &fake{before: func(w http.ResponseWriter, r *http.Request, m message) bool {
 		if m.Method == mcpwire.CallTool {
 			challenge(403, `Bearer error="insufficient_scope", scope="files:read files:write"`)(w, r)
@@ -221,7 +179,7 @@ func TestHeaders(t *testing.T) {
 		return false
 	}}))
 	write := &catalog.Tool{RemoteName: "echo", Policy: config.Policy{IdempotencyHeader: "Idempotency-Key"}}
-	request, _ := s.Prepare(write, upstream.Input{Arguments: []byte("{}"), IdempotencyKey: "k1"})
+	request, _ := s.Prepare(write, upstream.Input{Client: s.caller, Arguments: []byte("{}"), IdempotencyKey: "k1"})
 	request.Send(t.Context(), tool.Trace{Parent: "00-1-2-01"})
 	for name, want := range map[string]string{
 		"Idempotency-Key": "k1", "Traceparent": "00-1-2-01", "X-Api-Key": secret, sessionHeader: "1", revisionHeader: "2025-03-26",
@@ -241,4 +199,44 @@ func TestHandshakeFollowsRedirectsWithinTheOrigin(t *testing.T) {
 	other := httpUpstream(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("another origin was reached") }))
 	s := connect(t, httpUpstream(t, http.RedirectHandler(other.URL.String(), http.StatusTemporaryRedirect)))
 	contains(t, s.Problem(), "307")
+}
+
+func TestACallFollowsARedirectThatKeepsItsMethod(t *testing.T) {
+	for _, code := range []int{http.StatusTemporaryRedirect, http.StatusPermanentRedirect} {
+		other := httpUpstream(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("another origin was reached") }))
+		server := &fake{before: func(w http.ResponseWriter, r *http.Request, m message) bool {
+			equal(t, "key", r.Header.Get("X-Api-Key"), secret)
+			to := map[string]string{"echo": "/moved", "away": other.URL.String()}[m.Params.Name]
+			if to == "" || r.URL.Path == to {
+				return false
+			}
+			http.Redirect(w, r, to, code)
+			return true
+		}}
+		s := connect(t, httpUpstream(t, server))
+		equal(t, "result", s.value("echo", map[string]int{"n": 1}), `{"n":1}`)
+		_, failure := s.send(t.Context(), "away", arguments{}, nil)
+		contains(t, failure.Cause+failure.Detail, other.URL.String())
+		equal(t, "runs", server.runs.Load(), 1)
+	}
+}
+
+func TestReadsKeepTheirConnection(t *testing.T) {
+	t.Parallel()
+	for _, events := range []bool{false, true} {
+		addresses := make(chan string, 2)
+		s := connect(t, httpUpstream(t, &fake{events: events, before: func(_ http.ResponseWriter, r *http.Request, m message) bool {
+			if m.Method == mcpwire.CallTool {
+				addresses <- r.RemoteAddr
+			}
+			return false
+		}}))
+		read := &catalog.Tool{Tool: tool.Tool{Effect: tool.Read}, RemoteName: "echo"}
+		for _, pause := range []time.Duration{300 * time.Millisecond, 1100 * time.Millisecond} { // a write's connection may idle for a second
+			time.Sleep(pause)
+			request, _ := s.Prepare(read, upstream.Input{Client: s.caller, Arguments: []byte("{}")})
+			request.Send(t.Context(), tool.Trace{})
+		}
+		equal(t, "the second read's address", <-addresses, <-addresses)
+	}
 }

@@ -29,7 +29,17 @@ func (k *keyCache) expire() { k.changes.Add(1) }
 
 // Keys returns the names or URIs in one of the server's lists, by which a read
 // finds its server when there are several. If the list cannot be had, the last one stands.
-func (c *Client) Keys(list mcpwire.List) []string {
+func (v Server) Keys(list mcpwire.List) (keys []string) {
+	ctx, cancel := context.WithTimeout(context.Background(), keysWait)
+	defer cancel()
+	if c := v.pool.own(v.caller, v.session); c != nil {
+		return c.keysOf(ctx, list)
+	}
+	v.with(ctx, func(s *session) { keys = s.client.keysOf(ctx, list) })
+	return keys
+}
+
+func (c *Client) keysOf(ctx context.Context, list mcpwire.List) []string {
 	c.keys.mu.Lock()
 	defer c.keys.mu.Unlock()
 	known, s := c.keys.lists[list], c.liveSession()
@@ -37,8 +47,6 @@ func (c *Client) Keys(list mcpwire.List) []string {
 		return known.keys
 	}
 	known.read, known.changes = time.Now(), c.keys.changes.Load()
-	ctx, cancel := context.WithTimeout(s.usable, keysWait)
-	defer cancel()
 	if entries, _, err := s.listAll(ctx, list); err == nil {
 		known.keys = nil
 		for _, entry := range entries {

@@ -3,15 +3,15 @@ package mcpclient
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"go.uber.org/zap"
 
+	"toolproxy/internal/jsontree"
 	"toolproxy/internal/mcpwire"
 	"toolproxy/internal/tool"
 )
@@ -23,82 +23,132 @@ const (
 	pagesTimeouts = 8
 )
 
-// toolList is a server's tools, with what was wrong with them.
-type toolList struct {
-	tools     []tool.Tool
+// List is a server's tools, under its own names. It never changes.
+type List struct {
+	Tools []tool.Tool
+	// Digest is the same for two lists with the same entries.
+	Digest [sha256.Size]byte
+
 	needsTask map[string]bool
-	warnings  []string
+	headers   map[string]headerArguments
 }
 
-// Where listTools leaves, in the _meta of the SDK's types, what they have no field for.
-const (
-	warningsKey   = "toolproxy/warnings"
-	definitionKey = "toolproxy/definition"
-)
+// List returns the tools that any caller may see: those of a connection that
+// nobody had used. It is nil until there is one, and if the server acts for users.
+func (p *Pool) List() *List { return p.list.Load() }
+
+// ListFor returns the tools of a caller's own connection, or else List. It is
+// current unless Connect could find a better one.
+func (p *Pool) ListFor(caller *tool.Client, session string) (list *List, current bool) {
+	if c := p.own(caller, session); c != nil && c.list.Load() != nil {
+		values, _ := p.callerValues(caller)
+		return c.list.Load(), c.listedWith.Load().values == values
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.List(), p.List() != nil && !p.outdated
+}
+
+// own returns a caller's connection, or nil. A request that lacks its credentials has none.
+func (p *Pool) own(caller *tool.Client, session string) *Client {
+	if _, complete := p.callerValues(caller); !complete {
+		return nil
+	}
+	return p.find(p.scopeOf(caller, session))
+}
 
 // learnTools lists the server's tools, and passes them on if they have changed.
-func (c *Client) learnTools(s *session) *tool.Failure {
-	ctx, cancel := context.WithTimeout(s.usable, pagesTimeouts*c.timing.request)
+func (c *Client) learnTools(ctx context.Context, s *session) *failed {
+	ctx, cancel := context.WithTimeout(ctx, pagesTimeouts*c.timing.request)
 	defer cancel()
-	listed, err := s.sdk.ListTools(ctx, &mcp.ListToolsParams{})
+	with := c.credentials.Load()
+	entries, warnings, err := s.listAll(ctx, mcpwire.Tools)
 	if err != nil {
-		return failureOf(err, true)
-	}
-	list := &toolList{warnings: listed.Meta[warningsKey].([]string), needsTask: map[string]bool{}}
-	for _, t := range listed.Tools {
-		definition := t.Meta[definitionKey].(jsontext.Value)
-		fields := mcpwire.Parse(definition)
-		list.tools = append(list.tools, tool.Tool{
-			Name: t.Name, Description: fields.Text("description"), InputSchema: t.InputSchema.(jsontext.Value),
-			Effect: mcpwire.EffectOf(fields.Object("annotations")), Upstream: c.config.Name,
-			Definition: definition, OutputSchema: fields["outputSchema"],
-		})
-		list.needsTask[t.Name] = fields.Object("execution").Text("taskSupport") == "required"
-	}
-	old := c.listed.Swap(list)
-	if old == nil || !slices.Equal(old.warnings, list.warnings) {
-		for _, warning := range list.warnings {
-			c.serverLog.write(zap.WarnLevel, "MCP tool list has a fault", []byte(warning))
+		if f := asFailed(err, true); f.code() != jsonrpc.CodeMethodNotFound || s.handshake.Capabilities.Has("tools") {
+			return f
 		}
 	}
-	if old == nil || !slices.EqualFunc(old.tools, list.tools, func(a, b tool.Tool) bool { return bytes.Equal(a.Definition, b.Definition) }) {
-		c.onTools(slices.Clone(list.tools))
+	c.listedWith.Store(with)
+	digest := sha256.Sum256(mcpwire.Encode(entries))
+	if old := c.list.Load(); old != nil && old.Digest == digest {
+		return nil
+	}
+	list := c.pool.knownList(digest)
+	if list == nil {
+		list = &List{Digest: digest, needsTask: map[string]bool{}, headers: map[string]headerArguments{}}
+		// Each entry is read apart, so that a bad one costs only itself.
+		for i, entry := range entries {
+			if err := list.add(s, entry); err != nil {
+				warnings = append(warnings, fmt.Sprintf("tool %d (%.64q) is left out: %v", i+1, mcpwire.Parse(entry).Text("name"), err))
+			}
+		}
+		for _, warning := range warnings {
+			c.logWords(zap.WarnLevel, "MCP tool list has a fault", []byte(warning))
+		}
+	}
+	c.pool.take(c, list)
+	return nil
+}
+
+// knownList lets the connections that list the same tools share one copy.
+func (p *Pool) knownList(digest [sha256.Size]byte) *List {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, c := range p.clients {
+		if list := c.list.Load(); list != nil && list.Digest == digest {
+			return list
+		}
 	}
 	return nil
 }
 
-// listTools answers the SDK's ListTools with every page at once. The SDK keeps
-// the tools, to set the HTTP headers that their schemas ask for.
-func (s *session) listTools(ctx context.Context) (mcp.Result, error) {
-	entries, warnings, err := s.listAll(ctx, mcpwire.Tools)
-	offersTools := s.handshakeResult.Object("capabilities").Has("tools")
-	if err != nil && (offersTools || !errors.Is(err, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound})) {
-		return nil, err
+// take makes a list a connection's own. It is everyone's too, unless a caller's
+// credentials or calls could have shaped it.
+func (p *Pool) take(c *Client, list *List) {
+	p.mu.Lock()
+	old, common := c.list.Swap(list), p.List()
+	isCommon := !p.actsForUsers() && (c.scope == everyone || !c.used.Load())
+	differs := common == nil || common.Digest != list.Digest
+	if isCommon {
+		p.list.Store(list)
 	}
-	var tools []*mcp.Tool
-	seen := map[string]bool{}
-	// Each entry is read apart, so that a bad one costs only itself.
-	for i, entry := range entries {
-		fields := mcpwire.Parse(entry)
-		name, fault := fields.Text("name"), ""
-		if !fields.Has("inputSchema") {
-			fields["inputSchema"] = jsontext.Value(`{"type":"object"}`)
-		}
-		switch {
-		case name == "":
-			fault = "it has no name"
-		case fields["inputSchema"].Kind() != '{':
-			fault = "its inputSchema is not an object"
-		case seen[name]:
-			fault = "its name is used twice"
-		default:
-			seen[name] = true
-			tools = append(tools, &mcp.Tool{Name: name, InputSchema: fields["inputSchema"], Meta: mcp.Meta{definitionKey: entry}})
-			continue
-		}
-		warnings = append(warnings, fmt.Sprintf("tool %d (%.64q) is left out: %s", i+1, name, fault))
+	p.outdated = !isCommon && (p.outdated || differs)
+	p.mu.Unlock()
+	switch {
+	case isCommon && differs:
+		p.onList()
+	case differs || old != nil:
+		c.announce(tool.Message{Method: mcpwire.Tools.Changed()})
 	}
-	return &mcp.ListToolsResult{Tools: tools, Meta: mcp.Meta{warningsKey: warnings}}, nil
+}
+
+func (l *List) add(s *session, entry jsontext.Value) error {
+	fields := mcpwire.Parse(entry)
+	name, schema := fields.Text("name"), fields["inputSchema"]
+	if !fields.Has("inputSchema") {
+		schema = jsontext.Value(`{"type":"object"}`)
+	}
+	switch _, seen := l.needsTask[name]; {
+	case name == "":
+		return errors.New("it has no name")
+	case schema.Kind() != '{':
+		return errors.New("its inputSchema is not an object")
+	case seen:
+		return errors.New("its name is used twice")
+	}
+	if s.child == nil && s.sessionless() {
+		tree, _ := jsontree.Options{Lenient: true}.Parse(schema) // nil reads as empty
+		l.headers[name] = headerArguments{}
+		if err := l.headers[name].collect(tree, nil); err != nil {
+			return err
+		}
+	}
+	l.needsTask[name] = fields.Object("execution").Text("taskSupport") == "required"
+	l.Tools = append(l.Tools, tool.Tool{
+		Name: name, Description: fields.Text("description"), InputSchema: schema, Effect: mcpwire.EffectOf(fields.Object("annotations")),
+		Upstream: s.client.config.Name, Definition: entry, OutputSchema: fields["outputSchema"],
+	})
+	return nil
 }
 
 // listAll reads a list to its last page, or until it has to stop and warn.
@@ -132,21 +182,6 @@ func (s *session) listAll(ctx context.Context, list mcpwire.List) (entries []jso
 			followed[next], params["cursor"] = true, page["nextCursor"]
 		}
 	}
-}
-
-// HasPageAtEmptyCursor reports whether the server means its empty cursor as one,
-// and not as the end of the list.
-func (c *Client) HasPageAtEmptyCursor(ctx context.Context, list mcpwire.List) bool {
-	s := c.liveSession()
-	if s == nil {
-		return false
-	}
-	page, err := s.ownRequest(ctx, list.Method, mcpwire.Object{}.Set("cursor", ""))
-	if err != nil {
-		return false
-	}
-	first, err := s.ownRequest(ctx, list.Method, mcpwire.Object{})
-	return err == nil && len(page.Items(list.Field)) > 0 && !startAlike(page.Items(list.Field), first.Items(list.Field))
 }
 
 func startAlike(a, b []jsontext.Value) bool {

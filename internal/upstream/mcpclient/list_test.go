@@ -31,8 +31,7 @@ func TestRealServersPagedAndChangingLists(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := connect(t, c.upstream, func(t *timing) { t.relist = time.Hour })
-			session, _ := s.current()
-			session.release()
+			session := s.session()
 			equal(t, "revision", session.revision.Load().(string), c.revision)
 			equal(t, "tools", s.names(), "echo grow ping")
 			// The sessionless server refuses this unless the region is in a header, too.
@@ -40,7 +39,7 @@ func TestRealServersPagedAndChangingLists(t *testing.T) {
 			if c.revision != mcpwire.Sessionless {
 				s.value("ping", arguments{})
 			}
-			eventually(t, "notices can come", func() bool { return s.hasChild() || session.conn.oldTransport || session.conn.listening.Load() })
+			eventually(t, "notices can come", func() bool { return s.hasChild() || name == "HTTP+SSE" || session.listening.Load() })
 			s.value("grow", arguments{})
 			eventually(t, "the new tool is listed", func() bool { return s.names() == "echo grow new ping" })
 			equal(t, "lists passed on", s.lists.Load(), 2)
@@ -94,7 +93,7 @@ func TestOneBadToolCostsOnlyItself(t *testing.T) {
 			{"name":"post","description":{},"annotations":{"readOnlyHint":"true"}}]}`
 	}}))
 	var got []string
-	for _, tool := range *s.tools.Load() {
+	for _, tool := range s.List().Tools {
 		got = append(got, fmt.Sprintf("%s|%s|%s|%s", tool.Name, tool.Effect, tool.Description, tool.InputSchema))
 	}
 	equal(t, "tools", strings.Join(got, "\n"),
@@ -138,7 +137,7 @@ func TestListsAreBounded(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := connect(t, httpUpstream(t, &fake{list: c.list}))
-			equal(t, "tools", len(*s.tools.Load()), c.tools)
+			equal(t, "tools", len(s.List().Tools), c.tools)
 			contains(t, s.logged(), c.warning)
 		})
 	}

@@ -2,6 +2,7 @@ package mcpclient
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -10,24 +11,94 @@ import (
 	"toolproxy/internal/tool"
 )
 
-// Audience is the clients that listen for a server's changes.
+// Audience is the clients that listen for servers' changes.
 type Audience interface {
 	// Notify passes on that a list or a resource has changed. It must not block.
-	Notify(upstream string, m tool.Message)
+	Notify(Scope, tool.Message)
 	// Subscriptions returns the URIs of the resources that they watch.
-	Subscriptions(upstream string) []string
+	Subscriptions(Scope) []string
 }
 
-// SetAudience says who hears of the server's changes.
-func (c *Client) SetAudience(a Audience) {
-	if c.audience.Swap(&a) == nil {
-		go func() { _ = c.SyncSubscriptions(c.ctx, "") }() // they may be from before a reload
+// Scope is the callers of one connection to an upstream. With only its Upstream set, it is everyone.
+type Scope struct {
+	Upstream string
+	pool     *Pool
+	name     string
+}
+
+// Includes reports whether a caller gets this connection.
+func (s Scope) Includes(caller *tool.Client, session string) bool {
+	return s.pool == nil || s.pool.scopeOf(caller, session) == s.name
+}
+
+// SetAudience says who hears of the servers' changes.
+func (s *Shared) SetAudience(a Audience) { s.audience.Store(&a) }
+
+func (c *Client) announce(m tool.Message) {
+	scope := Scope{c.config.Name, c.pool, c.currentScope()}
+	if scope.name == everyone && !c.isSingle() {
+		scope.pool = nil
+	}
+	if audience := c.pool.shared.audience.Load(); audience != nil {
+		(*audience).Notify(scope, m)
 	}
 }
 
-func (c *Client) announce(m tool.Message) {
-	if audience := c.audience.Load(); audience != nil {
-		(*audience).Notify(c.config.Name, m)
+func (p *Pool) subscriptions(scope string) []string {
+	if audience := p.shared.audience.Load(); audience != nil {
+		return (*audience).Subscriptions(Scope{p.config.Name, p, scope})
+	}
+	return nil
+}
+
+// keepListening reopens a stream of the server's notices. listen returns false
+// if the server offers no such stream.
+func (s *session) keepListening(listen func() bool) {
+	for delays := s.client.newBackoff(); s.client.credentials.Load().refused.Load() || listen(); {
+		if s.listening.Swap(false) {
+			signal(s.stale) // the server may be gone, or a notice may be missed
+		}
+		if !sleep(s.usable, delays.NextBackOff()) {
+			return
+		}
+	}
+}
+
+func (s *session) startedListening() {
+	s.listening.Store(true)
+	signal(s.stale) // a change just before now was not announced
+}
+
+// listenForChanges asks a sessionless server to tell when its lists change.
+func (s *session) listenForChanges() {
+	wanted := mcpwire.Object{}
+	for _, list := range []mcpwire.List{mcpwire.Tools, mcpwire.Prompts, mcpwire.Resources} {
+		if s.handshake.Capabilities.Object(list.Capability).IsTrue("listChanged") {
+			wanted.Set(list.Capability+"ListChanged", true)
+		}
+	}
+	if len(wanted) > 0 {
+		s.running.Go(func() { s.listenFor(s.usable, wanted) })
+	}
+}
+
+// listenFor keeps a subscriptions/listen open until ctx ends.
+func (s *session) listenFor(ctx context.Context, wanted mcpwire.Object) {
+	s.keepListening(func() bool {
+		_, _ = s.exchange(ctx, nil, mcpwire.Listen, mcpwire.Object{}.Set("notifications", wanted)) // however it ends, it is opened again
+		return ctx.Err() == nil
+	})
+}
+
+// setLogLevel passes a caller's level on, unless other callers share the session.
+func (s *session) setLogLevel(level string) {
+	if level == "" || s.sessionless() || !s.handshake.Capabilities.Has("logging") || s.client.currentScope() == everyone {
+		return
+	}
+	if s.logLevel.Swap(level) != level {
+		ctx, cancel := context.WithTimeout(s.usable, s.client.timing.probe)
+		defer cancel()
+		_, _ = s.request(ctx, nil, "logging/setLevel", mcpwire.Object{}.Set("level", level)) // the call matters more
 	}
 }
 
@@ -37,13 +108,13 @@ func (s *session) notice(n *jsonrpc.Request, origin *attempt) {
 	listener := s.peer
 	switch n.Method {
 	case "notifications/progress":
-		s.conn.progress.deliver(n.Params)
+		s.progress.deliver(n.Params)
 		return
 	case mcpwire.Tools.Changed():
 		signal(s.stale)
 		return
 	case mcpwire.Acknowledged:
-		s.conn.startedListening()
+		s.startedListening()
 		signal(s.acknowledged)
 		return
 	case mcpwire.Prompts.Changed(), mcpwire.Resources.Changed():
@@ -63,16 +134,28 @@ func (s *session) notice(n *jsonrpc.Request, origin *attempt) {
 	case "notifications/elicitation/complete":
 		listener = s.signIns.take(mcpwire.Parse(n.Params))
 	case mcpwire.LogMessage:
-		// On a server that clients share, any other line may be about someone else's call.
-		if origin != nil {
-			listener = origin.peer
-		} else if listener != nil && listener.Revision >= mcpwire.Sessionless {
-			listener = s.attempts.anyOf(listener.Connection) // such a client hears logs only within a request
-		}
+		listener = s.readerOfLog(origin)
 	}
 	if listener != nil && listener.Notify != nil {
 		listener.Notify(message())
 	}
+}
+
+// readerOfLog returns the client that a log message is for, or nil.
+func (s *session) readerOfLog(origin *attempt) *tool.Peer {
+	switch {
+	case origin != nil:
+		return origin.peer
+	case s.peer != nil && s.peer.Revision < mcpwire.Sessionless: // a later client hears logs only within a request
+		return s.peer
+	case s.peer == nil && s.client.currentScope() == everyone: // the line may be about someone else's call
+		return nil
+	}
+	running := s.attempts.candidates("")
+	if len(running) == 0 || slices.ContainsFunc(running, running[0].isOfAnotherClient) {
+		return nil
+	}
+	return running[0].peer
 }
 
 // signIns remembers who was sent to each URL, to tell them when that is complete.
@@ -101,17 +184,15 @@ func (t *signIns) take(notice mcpwire.Object) *tool.Peer {
 	return t.peers[id]
 }
 
-// SyncSubscriptions makes the server's subscriptions those of the audience. It
-// returns the server's refusal of the URI that has just been added, if any.
-func (c *Client) SyncSubscriptions(ctx context.Context, added string) (refusal error) {
+func (c *Client) syncSubscriptions(ctx context.Context, added string) (refusal error) {
 	c.subscribing.Lock()
 	defer c.subscribing.Unlock()
-	s, audience := c.liveSession(), c.audience.Load()
-	if s == nil || audience == nil {
+	s, uris := c.liveSession(), c.pool.subscriptions(c.currentScope())
+	if c.watched.Store(len(uris) > 0); s == nil {
 		return nil // the next session starts with them
 	}
 	wanted := map[string]bool{}
-	for _, uri := range (*audience).Subscriptions(c.config.Name) {
+	for _, uri := range uris {
 		if wanted[uri] = true; s.subscribed[uri] != nil {
 			continue
 		}
@@ -137,12 +218,7 @@ func (s *session) subscribe(ctx context.Context, uri string) (unsubscribe func()
 	}
 	drain(s.acknowledged)
 	listening, unsubscribe := context.WithCancel(s.usable)
-	go func() {
-		wanted := mcpwire.Object{}.Set("resourceSubscriptions", []string{uri})
-		for delays := s.client.newBackoff(); listening.Err() == nil; sleep(listening, delays.NextBackOff()) {
-			_, _ = s.request(listening, nil, mcpwire.Listen, mcpwire.Object{}.Set("notifications", wanted)) // however it ends, it is opened again
-		}
-	}()
+	go s.listenFor(listening, mcpwire.Object{}.Set("resourceSubscriptions", []string{uri}))
 	ctx, cancel := context.WithTimeout(ctx, s.client.timing.grace)
 	defer cancel()
 	select {

@@ -2,6 +2,8 @@ package mcpclient
 
 import (
 	"os/exec"
+	"path/filepath"
+	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
@@ -37,6 +39,11 @@ func (g *processGroup) start() error {
 	}
 	// In a group of its own, the child outlasts Ctrl-C long enough to finish its calls.
 	g.child.SysProcAttr = &windows.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP}
+	if kind := strings.ToLower(filepath.Ext(g.child.Path)); kind == ".cmd" || kind == ".bat" {
+		if err := runThroughCmd(g.child); err != nil {
+			return err
+		}
+	}
 	if err := g.child.Start(); err != nil {
 		return err
 	}
@@ -45,6 +52,16 @@ func (g *processGroup) start() error {
 		_ = windows.AssignProcessToJobObject(g.job, windows.Handle(process))
 	})
 	return nil
+}
+
+func runThroughCmd(command *exec.Cmd) error {
+	system, err := windows.GetSystemDirectory()
+	if err != nil {
+		return err
+	}
+	command.SysProcAttr.CmdLine, err = batchCommandLine(command.Path, command.Args[1:])
+	command.Path = filepath.Join(system, "cmd.exe")
+	return err
 }
 
 // terminate has no gentler signal to send.

@@ -10,7 +10,6 @@ import (
 
 	"toolproxy/internal/classify"
 	"toolproxy/internal/mcpwire"
-	"toolproxy/internal/result"
 	"toolproxy/internal/tool"
 )
 
@@ -22,7 +21,7 @@ type block struct {
 func (b block) isText() bool { return b.Type == "text" && b.Text.Kind() == '"' }
 
 // readResult reads the result of a tool's call.
-func (s *session) readResult(raw mcpwire.Object, a *attempt, maxBytes int) (tool.Result, *tool.Failure) {
+func (s *session) readResult(raw mcpwire.Object, a *attempt) (tool.Result, *tool.Failure) {
 	r := tool.Result{Content: jsontext.Value("[]"), Structured: raw.Has("structuredContent")}
 	if raw.Has("content") {
 		r.Content = raw["content"]
@@ -39,7 +38,7 @@ func (s *session) readResult(raw mcpwire.Object, a *attempt, maxBytes int) (tool
 			texts = append(texts, string(text))
 		}
 	}
-	reply.Text, reply.HasMedia = strings.Join(texts, "\n"), len(texts) < len(blocks)
+	reply.Text = strings.Join(texts, "\n")
 	switch {
 	case r.Structured:
 		r.Value, reply.Structured = raw["structuredContent"], raw["structuredContent"]
@@ -56,20 +55,6 @@ func (s *session) readResult(raw mcpwire.Object, a *attempt, maxBytes int) (tool
 	if failure == nil {
 		return r, nil
 	}
-	failure.Meta = string(r.Meta)
-	// A client that reached the server directly saw all of a long error, such as a test run's, and its images.
-	isCut := strings.HasSuffix(failure.Detail, "…") && len(failure.Detail) < len(reply.Text)
-	if s.client.config.MCP.Transparent && (isCut || reply.HasMedia) {
-		failure.Content = string(cutContent(r.Content, maxBytes))
-	}
+	failure.Content, failure.Structured, failure.Meta = string(r.Content), string(reply.Structured), string(r.Meta)
 	return tool.Result{}, failure
-}
-
-func cutContent(content jsontext.Value, maxBytes int) jsontext.Value {
-	cut, notice := result.CutResult(tool.Result{Value: content, Content: content}, maxBytes)
-	if notice == "" {
-		return content
-	}
-	blocks := mcpwire.Object{"content": cut.Content}.Items("content")
-	return mcpwire.Encode(append(blocks, mcpwire.Object{}.Set("type", "text").Set("text", notice).JSON()))
 }

@@ -19,25 +19,20 @@ import (
 // shown, so that the cut leaves no half of a credential in sight.
 const maxLineBytes = 16 << 10
 
-// serverLog logs a server's own words, at a rate that cannot drown the log.
+// serverLog holds a server's own words to a rate that cannot drown the log.
 type serverLog struct {
-	log      *zap.Logger
-	redactor *redact.Redactor
-	limiter  *rate.Limiter
-	dropped  atomic.Int64
+	limiter *rate.Limiter
+	dropped atomic.Int64
 }
 
-func newServerLog(log *zap.Logger, redactor *redact.Redactor) *serverLog {
-	return &serverLog{log: log, redactor: redactor, limiter: rate.NewLimiter(10, 100)}
-}
-
-func (c *serverLog) write(level zapcore.Level, what string, text []byte) {
-	if !c.limiter.Allow() {
-		c.dropped.Add(1)
+func (c *Client) logWords(level zapcore.Level, what string, text []byte) {
+	l := &c.pool.serverLog
+	if !l.limiter.Allow() {
+		l.dropped.Add(1)
 		return
 	}
-	fields := []zap.Field{zap.String("text", printable(text, c.redactor))}
-	if dropped := c.dropped.Swap(0); dropped > 0 {
+	fields := []zap.Field{zap.String("text", printable(text, c.redactor()))}
+	if dropped := l.dropped.Swap(0); dropped > 0 {
 		fields = append(fields, zap.Int64("lines_dropped", dropped))
 	}
 	c.log.Log(level, what, fields...)

@@ -49,7 +49,7 @@ func (s *session) serve(request *jsonrpc.Request, origin *attempt) {
 		if err != nil {
 			response.Error = cmp.Or(rpcError(err), &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: "no answer came: " + err.Error()})
 		}
-		s.conn.tell(response)
+		s.link.tell(response)
 	}()
 }
 
@@ -121,7 +121,7 @@ func (s *session) ask(ctx context.Context, peer *tool.Peer, requests map[string]
 		return nil, errUnsupported
 	}
 	for _, request := range requests {
-		if !mcpwire.Supports(peer.Capabilities, request) || request.Method != mcpwire.Elicit && !s.client.config.MCP.SingleClient {
+		if !mcpwire.Supports(peer.Capabilities, request) || request.Method != mcpwire.Elicit && !s.client.isSingle() {
 			return nil, errUnsupported
 		}
 		s.signIns.add(mcpwire.Parse(request.Params), peer)

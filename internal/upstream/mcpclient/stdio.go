@@ -3,7 +3,6 @@ package mcpclient
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"errors"
 	"sync"
 
@@ -15,43 +14,48 @@ import (
 // maxJunkBraces is how many places in a line are tried as the start of a message.
 const maxJunkBraces = 16
 
-// stdio carries messages to and from a child, one a line. The SDK's transport
-// ends the connection, and so every call on it, at the first stray or long
-// line, and blocks for ever on a child that has stopped reading.
+// stdio carries messages to and from a child, one a line. A stray or long line
+// fails one call at most, and a child that has stopped reading blocks no caller.
 type stdio struct {
-	session      *session
-	child        *child
-	lines        *bufio.Reader
-	readThrottle readThrottle
+	session *session
+	child   *child
 
 	writes  chan write
 	writing sync.Mutex
 	written int64 // bytes so far
+	dead    bool
 }
 
 func newStdio(s *session) *stdio {
-	c := &stdio{session: s, child: s.child, lines: bufio.NewReaderSize(s.child.stdout, 64<<10), writes: make(chan write)}
+	c := &stdio{session: s, child: s.child, writes: make(chan write, maxQueuedWrites)}
 	s.running.Go(c.writeLines)
+	s.running.Go(func() { s.end(c.readLines()) })
 	return c
 }
 
-func (c *stdio) Read(context.Context) (jsonrpc.Message, error) {
-	for ; ; c.readThrottle.apply() {
-		line, err := mcpwire.ReadLine(c.lines, c.session.client.options.MaxReplyBytes())
+// readLines returns why there are no more.
+func (c *stdio) readLines() *failed {
+	options := c.session.client.options
+	var throttle readThrottle
+	for lines := bufio.NewReaderSize(c.child.stdout, 64<<10); ; {
+		line, err := mcpwire.ReadLine(lines, options.MaxReplyBytes())
 		message := c.decode(line)
-		switch x := c.session.conn.awaiting(message); {
-		case x != nil:
+		var x *exchange
+		if reply, ok := message.(*jsonrpc.Response); ok {
+			x = c.session.awaiting(reply.ID)
+		}
+		if x == nil {
+			throttle.apply()
+		} else {
 			// The child's next reply stays in the pipe until this one has room, or its caller has gone.
-			hold := c.session.client.options.Replies.Hold(x.caller)
+			hold := options.Replies.Hold(x.caller)
 			hold.Cover(decodingCost(line.Text))
-			return message, nil
-		case message != nil:
-			c.readThrottle.apply()
-			return message, nil
+		}
+		switch c.session.receive(message, nil); {
 		case errors.Is(err, mcpwire.ErrEndless):
-			return nil, fault("the MCP server wrote a line without end")
+			return fault("the MCP server wrote a line without end")
 		case err != nil:
-			return nil, c.died()
+			return c.died()
 		}
 	}
 }
@@ -60,7 +64,7 @@ func (c *stdio) Read(context.Context) (jsonrpc.Message, error) {
 func (c *stdio) decode(line mcpwire.Line) jsonrpc.Message {
 	const junk = "MCP server wrote junk on stdout"
 	if line.TooLong || bytes.HasPrefix(line.Text, []byte("{")) {
-		if message := c.session.conn.decode(line); message != nil {
+		if message := c.session.decode(line); message != nil {
 			return message
 		}
 	}
@@ -88,16 +92,19 @@ func (c *stdio) afterJunk(line mcpwire.Line) (start int, _ jsonrpc.Message) {
 		start += 1 + next
 		message, err := jsonrpc.DecodeMessage(line.Text[start:])
 		// A child may also log the requests that it gets.
-		if request, ok := message.(*jsonrpc.Request); err == nil && (!ok || !c.session.conn.isEcho(request)) {
+		if request, ok := message.(*jsonrpc.Request); err == nil && (!ok || !c.isEcho(request)) {
 			return start, message
 		}
 	}
 	return 0, nil
 }
 
-func (c *stdio) Close() error {
-	c.child.stop()
-	return nil
+// isEcho reports whether a request is one of the proxy's own.
+func (c *stdio) isEcho(request *jsonrpc.Request) bool {
+	x := c.session.awaiting(request.ID)
+	return x != nil && x.method == request.Method
 }
 
-func (c *stdio) SessionID() string { return "" }
+func (c *stdio) holdsState() bool { return true }
+
+func (c *stdio) close() { c.child.stop() }

@@ -1,66 +1,43 @@
 package mcpclient
 
 import (
-	"context"
-	"time"
-
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"toolproxy/internal/upstream"
 )
 
-// lateWrite is how long Write waits, after its context has ended, to hear
-// whether a write that was under way failed.
-const lateWrite = 100 * time.Millisecond
+// maxQueuedWrites bounds the messages that wait for a child that has stopped reading.
+const maxQueuedWrites = 1024
 
+// write is a request, or else a message that has no reply.
 type write struct {
+	exchange *exchange
 	line     []byte
-	exchange *exchange // nil if nothing waits for a reply
-	failed   chan bool
 }
 
-func (c *stdio) Write(ctx context.Context, message jsonrpc.Message) error {
-	line, err := jsonrpc.EncodeMessage(message)
-	if err != nil {
-		return err
-	}
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	w := write{line: append(line, '\n'), exchange: exchangeOf(ctx), failed: make(chan bool, 1)}
+func (c *stdio) send(x *exchange) {
+	x.sent.Store(true) // unless it is withdrawn from the queue
 	select {
-	case c.writes <- w:
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	if w.exchange != nil {
-		w.exchange.sent.Store(true)
-	}
-	if !w.fails(ctx) {
-		return nil
-	}
-	c.session.end(c.died())
-	return context.Cause(c.session.alive)
-}
-
-// fails is false for a write that is stuck. It goes on, so that lines stay whole.
-func (w write) fails(ctx context.Context) bool {
-	select {
-	case failed := <-w.failed:
-		return failed
-	case <-ctx.Done():
-	}
-	select {
-	case failed := <-w.failed:
-		return failed
-	case <-time.After(lateWrite):
-		return false
+	case c.writes <- write{exchange: x}:
+	case <-x.ctx.Done():
 	}
 }
 
+func (c *stdio) tell(message jsonrpc.Message) {
+	select {
+	case c.writes <- write{line: encode(message)}:
+	default:
+	}
+}
+
+// writeLines goes on with a line whose caller has left, so that lines stay whole.
 func (c *stdio) writeLines() {
 	for {
 		select {
 		case w := <-c.writes:
-			w.failed <- c.writeLine(w) != nil
+			if c.writeLine(w) != nil {
+				c.session.end(c.died())
+			}
 		case <-c.session.alive.Done():
 			return
 		}
@@ -70,10 +47,23 @@ func (c *stdio) writeLines() {
 func (c *stdio) writeLine(w write) error {
 	c.writing.Lock()
 	defer c.writing.Unlock()
-	n, err := c.child.stdin.Write(w.line)
-	if w.exchange != nil {
-		w.exchange.offset.Store(new(c.written))
-		w.exchange.unread.Store(n == 0)
+	x := w.exchange
+	if c.dead {
+		return nil
+	}
+	if x != nil {
+		line := x.unsent.Swap(nil)
+		if line == nil {
+			return nil
+		}
+		if w.line = *line; x.attempt != nil {
+			upstream.MarkSent(x.caller)
+		}
+		x.offset.Store(new(c.written))
+	}
+	n, err := c.child.stdin.Write(append(w.line, '\n'))
+	if x != nil {
+		x.unread.Store(n == 0)
 	}
 	c.written += int64(n)
 	return err
@@ -88,8 +78,9 @@ func (c *stdio) died() *failed {
 	}
 	c.writing.Lock() // soon free: with no reader, a write fails
 	defer c.writing.Unlock()
+	c.dead = true
 	read := c.written - unreadBytes(c.child.stdin)
-	for _, entry := range c.session.conn.inFlight.Range {
+	for _, entry := range c.session.inFlight.Range {
 		if x := entry.(*exchange); x.beginsAtOrAfter(read) {
 			x.unread.Store(true)
 		}
@@ -104,7 +95,7 @@ func (c *stdio) hasReadNoCall() (none bool) {
 	}
 	defer c.writing.Unlock()
 	read := c.written - unreadBytes(c.child.stdin)
-	for _, entry := range c.session.conn.inFlight.Range {
+	for _, entry := range c.session.inFlight.Range {
 		if x := entry.(*exchange); x.attempt != nil {
 			if none = x.beginsAtOrAfter(read) && x.attempt.task.Load() == nil; !none {
 				break

@@ -21,22 +21,27 @@ const (
 	maxRestartWait = time.Second
 )
 
-// run keeps a session alive until Close.
-func (c *Client) run() {
-	defer c.markTried()
-	if c.config.MCP.SingleClient {
+// run keeps a session alive until stop. It begins once after, if given, has closed.
+func (c *Client) run(after <-chan struct{}) {
+	defer close(c.done)
+	defer c.closing.Wait()
+	defer c.tried()
+	if after != nil {
+		<-after
+	}
+	if c.isSingle() {
 		select {
 		case <-c.attached:
 		case <-time.After(c.timing.attach):
 		case <-c.ctx.Done():
 		}
 	}
-	defer time.AfterFunc(c.timing.firstTry, c.markTried).Stop()
+	defer time.AfterFunc(c.timing.firstTry, c.tried).Stop()
 	delays := c.newBackoff()
 	for c.ctx.Err() == nil {
 		s, failure := c.connect()
 		c.publish(s, failure)
-		c.markTried()
+		c.tried()
 		if s != nil {
 			began := time.Now()
 			c.rejoin(s)
@@ -61,28 +66,39 @@ func (c *Client) newBackoff() *backoff.ExponentialBackOff {
 }
 
 // pause waits before the next connection. A waiting call cuts that short, so
-// that it works as soon as the server is back.
+// that it works as soon as the server is back. Most connections wait for one,
+// since a server that is down should not be asked once for each user.
 func (c *Client) pause(delay time.Duration) {
 	began := time.Now()
+	ctx, cancel := context.WithCancel(c.ctx)
+	defer cancel()
+	var due <-chan time.Time
+	if c.isFirst || c.watched.Load() && !c.credentials.Load().refused.Load() {
+		due = time.After(delay)
+	}
 	select {
 	case <-c.wanted:
-		if c.hasChild() { // calls must not turn a crash into a storm of processes
-			sleep(c.ctx, min(delay, maxRestartWait)-time.Since(began))
+		if c.pool.hasChild() { // calls must not turn a crash into a storm of processes
+			sleep(ctx, min(delay, maxRestartWait)-time.Since(began))
 		}
-	case <-time.After(delay):
-	case <-c.ctx.Done():
+	case <-due:
+	case <-c.pool.transport.SignedIn(ctx):
+	case <-ctx.Done():
 	}
 }
 
 // connect makes a session and learns its tools.
 func (c *Client) connect() (*session, *tool.Failure) {
-	s, failure := c.open()
-	if failure != nil {
-		return nil, unavailable(failure)
+	s, f := c.open()
+	if f != nil {
+		return nil, unavailable(f)
 	}
-	if failure := c.learnTools(s); failure != nil {
+	if c.handshake.Store(&s.handshake); !c.pool.actsForUsers() {
+		c.pool.handshake.Store(new(s.handshake))
+	}
+	if f := c.learnTools(s.usable, s); f != nil {
 		s.close()
-		return nil, unavailable(s.explain(failure))
+		return nil, unavailable(s.explain(f))
 	}
 	return s, nil
 }
@@ -102,19 +118,19 @@ func (c *Client) publish(s *session, failure *tool.Failure) {
 func (c *Client) rejoin(s *session) {
 	c.keys.expire()
 	for _, list := range []mcpwire.List{mcpwire.Prompts, mcpwire.Resources} {
-		if c.Handshake().Capabilities.Has(list.Capability) {
+		if s.handshake.Capabilities.Has(list.Capability) {
 			c.announce(tool.Message{Method: list.Changed()})
 		}
 	}
-	s.running.Go(func() { _ = c.SyncSubscriptions(s.usable, "") })
+	s.running.Go(func() { _ = c.syncSubscriptions(s.usable, "") })
 }
 
 // watch keeps the tool list fresh until the session is of no more use. Listing
 // is also the health check, since every revision has it.
 func (c *Client) watch(s *session) {
 	pace := rate.NewLimiter(2, 3) // for a server that announces changes without end
-	var silence silence
-	for missed, wait := 0, c.timing.relist; ; {
+	var quiet silence
+	for missed, silent, wait := 0, 0, c.timing.relist; ; {
 		select {
 		case <-s.stale:
 		case <-time.After(wait):
@@ -123,56 +139,38 @@ func (c *Client) watch(s *session) {
 		if pace.Wait(s.usable) != nil {
 			return
 		}
-		asked, replies := time.Now(), s.conn.replies.Load()
-		failure := c.learnTools(s)
+		if c.credentials.Load().refused.Load() {
+			continue
+		}
+		if silent == 0 || quiet.replies != s.replies.Load() {
+			quiet, silent = s.silenceFromNow(), 0
+		}
+		f := c.learnTools(s.usable, s)
 		if s.usable.Err() != nil {
 			return
 		}
-		c.setProblem(failure)
-		if failure == nil {
-			missed, wait = 0, c.timing.relist
+		// A server that refuses a user's token, or asks for patience, still has the session.
+		if f == nil || c.pool.actsForUsers() && (f.Type == tool.Auth || f.Type == tool.Quota || f.Type == tool.RateLimit) {
+			c.setProblem(nil)
+			missed, silent, wait = 0, 0, c.timing.relist
 			continue
 		}
-		missed, wait = missed+1, max(c.timing.maxBackoff/2, failure.Wait)
-		silence.record(asked, replies)
-		switch cause := fault("the MCP server stopped answering"); {
-		case c.hasChild() && silence.isHang(s):
-			s.giveUp(cause)
-			s.child.kill() // the calls that it has not read then go to the next child
-		case missed >= maxMissedLists && (!c.hasChild() || !s.attempts.anyBefore(time.Now())):
-			s.giveUp(cause)
+		c.setProblem(&f.Failure)
+		missed, silent, wait = missed+1, silent+1, max(c.timing.maxBackoff/2, f.Wait)
+		if s.child != nil && silent >= maxSilentLists {
+			s.replaceIfHung(quiet)
+		}
+		if missed >= maxMissedLists && (s.child == nil || !s.attempts.anyBefore(time.Now())) {
+			s.giveUp(fault("the MCP server stopped answering"))
 		}
 	}
-}
-
-// silence is a run of failed lists, with no reply to anything since the first was sent.
-type silence struct {
-	since   time.Time
-	replies int64 // the connection's count at that time
-	lists   int
-}
-
-func (q *silence) record(asked time.Time, replies int64) {
-	if q.lists == 0 || q.replies != replies {
-		*q = silence{since: asked, replies: replies}
-	}
-	q.lists++
-}
-
-// isHang reports whether no honest call explains the silence. A child with one
-// thread answers nothing while it works, but it reads in order, so only a call
-// from before the first of these lists can be what holds it up, and only if it
-// has read that call.
-func (q *silence) isHang(s *session) bool {
-	if q.lists < maxSilentLists || s.conn.replies.Load() != q.replies {
-		return false
-	}
-	return !s.attempts.anyBefore(q.since) || s.conn.inner.(*stdio).hasReadNoCall()
 }
 
 // retire closes a session once its calls have had their answers.
 func (c *Client) retire(s *session) {
-	c.setProblem(failureOf(context.Cause(s.usable), true))
+	if c.isFirst { // the others have no problem until somebody wants them again
+		c.setProblem(&asFailed(context.Cause(s.usable), true).Failure)
+	}
 	c.mu.Lock()
 	c.session = nil
 	c.mu.Unlock()
@@ -180,30 +178,26 @@ func (c *Client) retire(s *session) {
 		s.calls.Wait()
 		s.close()
 	}
-	if c.hasChild() {
+	if s.child != nil {
 		finish() // two children at once could fight over a lock or a port
 		c.noteRestart(s)
 	} else {
-		c.running.Go(finish)
+		c.closing.Go(finish)
 	}
 }
 
 // setProblem records what is wrong, or that nothing is, and logs a change.
 func (c *Client) setProblem(failure *tool.Failure) {
-	problem := ""
-	if failure != nil {
-		problem = describe(failure)
-	}
 	c.mu.Lock()
-	changed := problem != c.problem
-	c.problem = problem
+	before := c.problem
+	c.problem = failure
 	c.mu.Unlock()
 	switch {
-	case !changed || c.ctx.Err() != nil:
+	case describe(failure) == describe(before) || c.ctx.Err() != nil:
 	case failure == nil:
 		c.log.Info("MCP server connected")
 	default:
-		c.log.Warn("MCP server unavailable", zap.String("problem", problem))
+		c.log.Warn("MCP server unavailable", zap.String("problem", describe(failure)))
 	}
 }
 

@@ -1,0 +1,139 @@
+package mcpclient
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"toolproxy/internal/mcpwire"
+	"toolproxy/internal/tool"
+	"toolproxy/internal/upstream"
+)
+
+// Server is an MCP upstream as one caller sees it, under the config in force.
+type Server struct {
+	Name, Prefix string
+	SingleClient bool
+
+	pool    *Pool
+	caller  *tool.Client
+	session string
+	scope   string
+}
+
+// For returns a caller's view of the upstream. It starts nothing.
+func (p *Pool) For(caller *tool.Client, session, prefix string) Server {
+	scope := p.scopeOf(caller, session)
+	return Server{
+		Name: p.config.Name, Prefix: prefix, SingleClient: p.config.MCP.SingleClient && scope == everyone,
+		pool: p, caller: caller, session: session, scope: scope,
+	}
+}
+
+// Handshake returns what the server last said to this caller, or would say. It is empty if that is not known.
+func (v Server) Handshake() Handshake {
+	h := v.pool.handshake.Load()
+	if c := v.pool.own(v.caller, v.session); c != nil && c.handshake.Load() != nil {
+		h = c.handshake.Load()
+	}
+	if h == nil {
+		return Handshake{}
+	}
+	return *h
+}
+
+// with runs use on the caller's live session, and reports why there is none.
+func (v Server) with(ctx context.Context, use func(*session)) *tool.Failure {
+	c, _, failure := v.pool.hold(v.caller, v.session)
+	if failure != nil {
+		return failure
+	}
+	defer v.pool.release(c)
+	s, failure := c.acquire(ctx)
+	if failure == nil {
+		defer s.release()
+		use(s)
+	}
+	return failure
+}
+
+// Attach names the one client of a SingleClient server, and waits for the
+// handshake in that client's name. Servers offer more to clients that can do more.
+// A server that waits for a sign-in joins later.
+func (v Server) Attach(ctx context.Context, peer *tool.Peer) error {
+	if c := v.pool.find(v.scope); c != nil {
+		c.peer.Store(peer)
+		signal(c.attached)
+	}
+	for attached := false; !attached; {
+		failure := v.with(ctx, func(s *session) {
+			if attached = s.peer == s.client.peer.Load(); !attached {
+				s.giveUp(fault("the MCP session is being replaced by its client's own"))
+			}
+		})
+		if failure != nil && failure.Rule == upstream.SignInRule {
+			break
+		}
+		if failure != nil {
+			return errors.New(describe(failure))
+		}
+	}
+	return nil
+}
+
+// Tell passes on a message of the single client's that concerns the whole
+// session, such as that its roots have changed.
+func (v Server) Tell(ctx context.Context, m tool.Message) {
+	switch s := v.liveSession(); {
+	case s == nil || s.sessionless():
+	case strings.HasPrefix(m.Method, "notifications/"):
+		s.link.tell(&jsonrpc.Request{Method: m.Method, Params: []byte(m.Params)})
+	default:
+		_, _ = s.ownRequest(ctx, m.Method, mcpwire.Parse(m.Params)) // the client has the proxy's answer
+	}
+}
+
+// liveSession returns the caller's session without a hold on it, or nil.
+func (v Server) liveSession() *session {
+	if c := v.pool.own(v.caller, v.session); c != nil {
+		return c.liveSession()
+	}
+	return nil
+}
+
+// SyncSubscriptions makes the subscriptions on the caller's connection those of the
+// audience. It returns the server's refusal of the URI that has just been added, if any.
+func (v Server) SyncSubscriptions(ctx context.Context, added string) error {
+	c := v.pool.find(v.scope)
+	if c == nil && len(v.pool.subscriptions(v.scope)) > 0 || added != "" {
+		var failure *tool.Failure
+		if c, _, failure = v.pool.hold(v.caller, v.session); failure != nil {
+			return errors.New(describe(failure))
+		}
+		defer v.pool.release(c)
+		if s, _ := c.acquire(ctx); s != nil { // without one, the next session starts with them
+			s.release()
+		}
+	}
+	if c == nil {
+		return nil
+	}
+	return c.syncSubscriptions(ctx, added)
+}
+
+// HasPageAtEmptyCursor reports whether the server means its empty cursor as one,
+// and not as the end of the list.
+func (v Server) HasPageAtEmptyCursor(ctx context.Context, list mcpwire.List) bool {
+	s := v.liveSession()
+	if s == nil {
+		return false
+	}
+	page, err := s.ownRequest(ctx, list.Method, mcpwire.Object{}.Set("cursor", ""))
+	if err != nil {
+		return false
+	}
+	first, err := s.ownRequest(ctx, list.Method, mcpwire.Object{})
+	return err == nil && len(page.Items(list.Field)) > 0 && !startAlike(page.Items(list.Field), first.Items(list.Field))
+}
