@@ -123,7 +123,7 @@ func explanation(reply classify.Response, t *catalog.Tool) string {
 		return fmt.Sprintf(lines, reply.Status, "ok", "none", "none", classify.WhyGood(reply, t.Errors))
 	}
 	action := f.SuggestedAction()
-	if t.Effect == tool.Write && f.Delivery == tool.Uncertain {
+	if t.Effect == tool.Write && (f.Delivery == tool.Uncertain || f.Delivery == tool.Reported && action == tool.Retry) {
 		action = tool.Verify
 	}
 	// Indented, a line of the detail cannot pass for one of the lines above.

@@ -41,7 +41,7 @@ func TestOnlyAPlainFailureOutweighsA202(t *testing.T) {
 func Test2xx(t *testing.T) {
 	for want, bodies := range map[tool.Type][]string{
 		tool.InvalidRequest: {
-			`{"ok":false}`, `{"error":"No such city"}`, " {\r\n\"Success\": \"False\", \"Message\": \"No\"}",
+			`{"ok":false}`, `{"error":"No such city"}`, `{"error":"No","details":[{"field":"a"}]}`, " {\r\n\"Success\": \"False\", \"Message\": \"No\"}",
 			`{"status":"error","message":"Bad date"}`, `{"code":404,"message":"No such city"}`, `{"errcode":7,"errmsg":"no"}`,
 			`{"data":{"a":null},"errors":[{"message":"No a"}]}`, `{"id":1,"jsonrpc":"2.0","error":{"code":-32601}}`,
 			`{"Response":{"Error":{"Code":"NoSuchZone"},"RequestId":"a"}}`,

@@ -28,9 +28,9 @@ func (c *call) keep(a answer) answer {
 		if kept.Bytes, kept.IsBinary = r.Binary, true; store() {
 			a.keptNotice = binaryNotice(c.id)
 		}
-	} else if first, page, whole := result.FirstPage(r, t.MaxResultBytes); page.Next != nil {
+	} else if first, page, whole := result.FirstPage(c.id, r, t.MaxResultBytes); page.Next != nil {
 		if kept.Bytes = whole; store() {
-			a.Result, a.next = first, nextPart(tool.Part{ID: c.id}, page)
+			a.Result, a.next = first, page.Next
 			a.CutNotice = "The result is too large to show at once: this is " + page.Shows + ". " + readOn(a.next, strings.Contains(r.Notice, tool.MoreResults))
 			return a
 		}
@@ -42,14 +42,6 @@ func (c *call) keep(a answer) answer {
 
 func binaryNotice(id string) string {
 	return "Its bytes are kept under the id " + id + ", and code can download them from GET /v1/calls/" + id + "/result."
-}
-
-// nextPart returns what to ask for after page, or nil.
-func nextPart(asked tool.Part, page result.Page) *tool.Part {
-	if page.Next == nil {
-		return nil
-	}
-	return &tool.Part{ID: asked.ID, Search: asked.Search, Path: page.Next.Path, Offset: page.Next.Offset}
 }
 
 func readOn(next *tool.Part, upstreamHasMore bool) string {

@@ -74,14 +74,14 @@ func readPart(kept calls.Result, asked tool.Part) (tool.Outcome, *tool.Failure) 
 	if kept.IsBinary {
 		a.Result.Value, a.keptNotice = result.Body{Bytes: kept.Bytes, MediaType: kept.MediaType}.Value(), binaryNotice(asked.ID)
 	} else {
-		page, err := pageOf(kept, asked)
+		page, err := result.ReadPage(kept.Bytes, asked, kept.PageSize)
 		if err != nil {
 			return tool.Outcome{}, tool.Invalid(err.Error())
 		}
 		if page.Shows != "" {
 			a.notice = "This is " + page.Shows + "."
 		}
-		if a.Result.Value, a.next = page.Value, nextPart(asked, page); a.next != nil {
+		if a.Result.Value, a.next = page.Value, page.Next; a.next != nil {
 			a.CutNotice = readOn(a.next, false)
 		} else if asked.Search == "" {
 			a.Result.Notice = kept.Notice
@@ -90,12 +90,4 @@ func readPart(kept calls.Result, asked tool.Part) (tool.Outcome, *tool.Failure) 
 	o := succeeded(a)
 	o.ID, o.Tool = asked.ID, kept.Tool
 	return o, nil
-}
-
-func pageOf(kept calls.Result, asked tool.Part) (result.Page, error) {
-	at := result.Position{Path: asked.Path, Offset: asked.Offset}
-	if asked.Search != "" {
-		return result.Search(kept.Bytes, at, asked.Search, kept.PageSize)
-	}
-	return result.ReadPage(kept.Bytes, at, kept.PageSize)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"toolproxy/internal/result"
+	"toolproxy/internal/tool"
 )
 
 func records(size int) string {
@@ -23,7 +24,7 @@ func BenchmarkReply(b *testing.B) {
 			run  func()
 		}{
 			{"DecodeBody", func() { valueOf(body, jsonType) }},
-			{"ReadPage", func() { result.ReadPage(body, result.Position{Offset: 5}, 100000) }},
+			{"ReadPage", func() { result.ReadPage(body, tool.Part{Offset: 5}, 100000) }},
 			{"Count", func() { result.Count(body) }},
 		} {
 			b.Run(fmt.Sprintf("%s/%dKiB", step.name, size>>10), func(b *testing.B) {

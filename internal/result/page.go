@@ -7,36 +7,35 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"toolproxy/internal/tool"
 )
 
 // minPageSize has room for one character, however it is escaped.
 const minPageSize = 16
 
-// Position is where a page begins.
-type Position struct {
-	Path   string // a JSON Pointer
-	Offset int    // items of an array, fields of an object, or characters of text
-}
-
 // Page is one part of a result. Unlike a Cut it loses nothing: the pages that
 // follow one another from the start hold each item, field and character once.
 type Page struct {
-	// Value has the shape of what the position's path points to.
+	// Value has the shape of what the path points to.
 	Value jsontext.Value
 	// Shows says which part it is, as in "items 41 to 80 of 100 in .rows".
 	Shows string
 	// Next is nil after the last page.
-	Next *Position
+	Next *tool.Part
 }
 
-// ReadPage returns the page of v at a position, in at most limit bytes, not
+// ReadPage returns the page of v that is asked for, in at most limit bytes, not
 // counting the data of images and audio. Errors are written for the model.
 //
 // An array gives whole items, unless one is too large for a page by itself. An
 // object gives all its small fields at once, and its large ones in turn.
-func ReadPage(v jsontext.Value, at Position, limit int) (Page, error) {
+func ReadPage(v jsontext.Value, at tool.Part, limit int) (Page, error) {
+	if at.Search != "" {
+		return search(v, at, limit)
+	}
 	limit = max(limit, minPageSize)
-	g := pager{measurer: newMeasurer(v, limit)}
+	g := pager{measurer: newMeasurer(v, limit), id: at.ID}
 	var err error
 	if g.path, err = g.resolve(at.Path); err != nil {
 		return Page{}, err
@@ -61,10 +60,11 @@ func ReadPage(v jsontext.Value, at Position, limit int) (Page, error) {
 // pager writes one page.
 type pager struct {
 	*measurer
+	id   string // of the call whose result it is
 	path []pick // from the root to the value being written
 	out  []byte
 
-	next      *Position
+	next      *tool.Part
 	shows     string
 	postponed []string // the first few fields that are shown empty
 }
@@ -256,13 +256,13 @@ func span(from, to, total int, unit string) string {
 	}
 }
 
-func (g *pager) position(offset int) *Position {
-	return &Position{Path: pointerTo(g.path[1:]), Offset: offset}
+func (g *pager) position(offset int) *tool.Part {
+	return &tool.Part{ID: g.id, Path: pointerTo(g.path[1:]), Offset: offset}
 }
 
 // after returns where the pages go on once the value at path is complete. It is
 // nil at the end, and for a value that its parent's page shows whole.
-func (g *pager) after() *Position {
+func (g *pager) after() *tool.Part {
 	for g.depth() > 0 {
 		child := g.path[g.depth()]
 		g.path = g.path[:g.depth()]

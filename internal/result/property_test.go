@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"toolproxy/internal/result"
+	"toolproxy/internal/tool"
 )
 
 func drawValue(t *rapid.T, depth int) string {
@@ -96,7 +97,7 @@ func FuzzResult(f *testing.F) {
 		if !cut.IsValid() || len(cut) > int(limit)+4 && !bytes.Contains(cut, []byte(`"mimeType"`)) {
 			t.Fatalf("Cut gave %q", cut)
 		}
-		for at, pages := (&result.Position{}), 0; at != nil; pages++ {
+		for at, pages := (&tool.Part{}), 0; at != nil; pages++ {
 			page, err := result.ReadPage(value, *at, int(limit))
 			if err != nil || !page.Value.IsValid() || pages > 2*len(value) {
 				t.Fatalf("page %d, at %+v: %q, %v", pages, at, page.Value, err)
@@ -110,11 +111,12 @@ func FuzzPathAndSearch(f *testing.F) {
 	f.Add([]byte(`{"a/b":[1,"İstanbul ẞ",{"":null}],"c":"text"}`), "/a~1b/1", "i", uint8(1))
 	f.Add([]byte(`{"a":"K\u212a"}`), "/~#0", "k", uint8(0))
 	f.Fuzz(func(t *testing.T, body []byte, path, text string, offset uint8) {
-		value, at := valueOf(body, jsonType), result.Position{Path: path, Offset: int(offset)}
+		value, at := valueOf(body, jsonType), tool.Part{Path: path, Offset: int(offset)}
 		if page, err := result.ReadPage(value, at, 40); err == nil && !page.Value.IsValid() {
 			t.Fatalf("the page is %q", page.Value)
 		}
-		if page, err := result.Search(value, at, cmp.Or(text, "x"), 200); err == nil && !page.Value.IsValid() {
+		at.Search = cmp.Or(text, "x")
+		if page, err := result.ReadPage(value, at, 200); err == nil && !page.Value.IsValid() {
 			t.Fatalf("the matches are %q", page.Value)
 		}
 	})

@@ -19,16 +19,16 @@ type match struct {
 	Text   string `json:"text"` // with what surrounds it
 }
 
-// Search finds text, in any letter case, in the names and values under a path.
+// search finds text, in any letter case, in the names and values under a path.
 // The page is an array of matches in at most limit bytes, and offsets count matches.
-func Search(v jsontext.Value, at Position, text string, limit int) (Page, error) {
+func search(v jsontext.Value, at tool.Part, limit int) (Page, error) {
 	m := newMeasurer(v, limit)
 	path, err := m.resolve(at.Path)
 	if err != nil {
 		return Page{}, err
 	}
 	target, base := path[len(path)-1], pointerTo(path[1:])
-	s := searcher{wanted: strings.ToLower(text), skip: at.Offset, room: limit - len("["), context: min(100, limit/16)}
+	s := searcher{wanted: strings.ToLower(at.Search), skip: at.Offset, room: limit - len("["), context: min(100, limit/16)}
 	tokens := jsontext.NewDecoder(bytes.NewBuffer(m.text[target.start:target.end]), tool.ResultOptions)
 	here := func() string { return base + string(tokens.StackPointer()) }
 	for token, err := tokens.ReadToken(); err == nil; token, err = tokens.ReadToken() {
@@ -39,7 +39,8 @@ func Search(v jsontext.Value, at Position, text string, limit int) (Page, error)
 	end := at.Offset + len(s.shown)
 	page := Page{Value: array(s.shown), Shows: span(at.Offset, end, s.total, "matches")}
 	if end < s.total {
-		page.Next = &Position{Path: at.Path, Offset: end}
+		at.Offset = end
+		page.Next = &at
 	}
 	return page, nil
 }

@@ -48,12 +48,12 @@ type envelope struct {
 // insideText matches where a page of MCP blocks may stop and still hold valid blocks.
 var insideText = regexp.MustCompile(`^(/\d+(/resource)?/text)?$`)
 
-// FirstPage returns the first page of a result, in the result's form, and the
+// FirstPage returns the first page of a call's result, in the result's form, and the
 // whole value that the later pages are read from.
-func FirstPage(r tool.Result, limit int) (first tool.Result, page Page, whole jsontext.Value) {
+func FirstPage(id string, r tool.Result, limit int) (first tool.Result, page Page, whole jsontext.Value) {
 	first, whole = r, r.Value
 	if !r.Structured {
-		page, _ = ReadPage(whole, Position{}, limit) // the start is always there
+		page, _ = ReadPage(whole, tool.Part{ID: id}, limit) // the start is always there
 		first.Value, first.Content = page.Value, contentFor(r, page.Value)
 		if page.Next != nil && !insideText.MatchString(page.Next.Path) {
 			first.Content = nil
@@ -63,12 +63,12 @@ func FirstPage(r tool.Result, limit int) (first tool.Result, page Page, whole js
 	blocks, repeated := splitContent(r.Content, r.Value)
 	additions := array(blocks)
 	if _, notice := Cut(additions, limit); notice == "" {
-		page, _ = ReadPage(whole, Position{}, limit)
+		page, _ = ReadPage(whole, tool.Part{ID: id}, limit)
 		first.Value, first.Content = page.Value, contentBeside(page.Value, repeated, additions)
 		return first, page, whole
 	}
 	whole, _ = json.Marshal(envelope{r.Value, additions}, tool.ResultOptions)
-	page, _ = ReadPage(whole, Position{}, limit)
+	page, _ = ReadPage(whole, tool.Part{ID: id}, limit)
 	shown := envelope{jsontext.Value("{}"), jsontext.Value("[]")}
 	_ = json.Unmarshal(page.Value, &shown, tool.ResultOptions) // a page of an object is an object
 	if page.Next != nil && !insideText.MatchString(strings.TrimPrefix(page.Next.Path, "/content")) && len(shown.Content) > len("[]") {

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"net/http"
@@ -67,11 +66,6 @@ type batchOutcome struct {
 func newBatchReply(vendor vendors.Format, calls []vendors.Call, outcomes []tool.Outcome) batchReply {
 	answer := batchReply{Messages: vendor.Messages(calls, outcomes)}
 	for i, o := range outcomes {
-		if call := calls[i]; call.Repeat {
-			o = outcomes[slices.IndexFunc(calls, func(first vendors.Call) bool {
-				return first.ID == call.ID && first.Tool == call.Tool && bytes.Equal(first.Arguments, call.Arguments)
-			})]
-		}
 		answer.Outcomes = append(answer.Outcomes, batchOutcome{o.ID, calls[i].ID, o.Tool, o.Status, o.Type, o.Action, o.Executed, o.RetryAfter})
 		answer.Stop = answer.Stop || o.Type == tool.Blocked || o.Repair != nil && o.Repair.State == tool.RepairAborted
 		if o.UserMessage != "" && !slices.Contains(answer.UserMessages, o.UserMessage) {
@@ -113,8 +107,7 @@ func (s *Server) toolCalls(w http.ResponseWriter, r *http.Request, client *tool.
 	reply(s, w, http.StatusOK, newBatchReply(vendor, calls, outcomes))
 }
 
-// runBatch returns an outcome for each call. That of a repeat stays zero: it is
-// not run, and the format answers it with the first copy's.
+// runBatch returns an outcome for each call. A repeat is not run, and gets the first copy's.
 func (s *Server) runBatch(ctx context.Context, shared tool.Call, calls []vendors.Call) []tool.Outcome {
 	maxName := s.Proxy.Config().Limits.MaxIDBytes
 	var batch []tool.Call
@@ -132,7 +125,7 @@ func (s *Server) runBatch(ctx context.Context, shared tool.Call, calls []vendors
 	outcomes := s.Proxy.InvokeBatch(ctx, batch)
 	for i, written := range calls {
 		if written.Repeat {
-			outcomes = slices.Insert(outcomes, i, tool.Outcome{})
+			outcomes = slices.Insert(outcomes, i, outcomes[written.Original])
 		}
 	}
 	return outcomes

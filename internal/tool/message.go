@@ -102,7 +102,7 @@ func fence(text string) string {
 func (o *Outcome) Order() string {
 	// The failure's own advice yields to an action that the proxy set later.
 	stopped := o.Repair != nil && (o.Repair.State == RepairAborted || o.Repair.State == RepairBlocked)
-	overruled := o.Advice == GoByTheError && o.Action != o.Type.Handling().Action
+	overruled := (o.Advice == FixTheCall || o.Advice == GoByTheError) && o.Action != Fix && o.Action != Log
 	if o.Advice != "" && o.Action != Verify && !stopped && !overruled {
 		return o.Advice
 	}

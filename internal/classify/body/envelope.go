@@ -110,6 +110,8 @@ func claimOf(name []byte, v value) claim {
 		return errorClaim(v)
 	case r == payload && v.kind() == '{':
 		return payloadClaim(v)
+	case bytes.HasPrefix(name, []byte("detail")):
+		return explains
 	case r == message, r == details:
 		return mayExplain
 	}

@@ -33,12 +33,12 @@ type Call struct {
 	Arguments []byte // as the model wrote them
 	Refusal   string // why the call must not run; see tool.Call
 	// Repeat marks an exact copy, id included, of an earlier call in the reply.
-	// It need not be invoked: Messages gives it the earlier call's outcome.
-	Repeat bool
+	// It is not invoked, and shares the outcome of the call at index Original.
+	Repeat   bool
+	Original int
 
-	original int    // the index of the call that a Repeat copies
-	source   object // the call as it came, for what its result must echo
-	model    string // that wrote the call, if it matters and the reply says
+	source object // the call as it came, for what its result must echo
+	model  string // that wrote the call, if it matters and the reply says
 }
 
 const (
@@ -121,8 +121,7 @@ func markRepeats(calls []Call) {
 		}
 		key := identity{call.ID, call.Tool, string(call.Arguments)}
 		if original, seen := first[key]; seen {
-			calls[i].Repeat, calls[i].original = true, original
-			calls[i].Refusal = "the call is a copy of an earlier one with the same id"
+			calls[i].Repeat, calls[i].Original = true, original
 		} else {
 			first[key] = i
 		}
@@ -135,14 +134,7 @@ func (f Format) Messages(calls []Call, outcomes []tool.Outcome) []jsontext.Value
 	if len(calls) == 0 {
 		return []jsontext.Value{}
 	}
-	answers := make([]tool.Outcome, len(calls))
-	for i, call := range calls {
-		answers[i] = outcomes[i]
-		if call.Repeat {
-			answers[i] = outcomes[call.original]
-		}
-	}
-	return convert(f.messages(calls, answers), (*jsontree.Value).JSON)
+	return convert(f.messages(calls, outcomes), (*jsontree.Value).JSON)
 }
 
 // reply is what a caller posted: an object, or an array of them.

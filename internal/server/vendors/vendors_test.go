@@ -232,14 +232,12 @@ func TestADoubledCallRunsOnceAndCallsThatShareAnIDAllRun(t *testing.T) {
 	f := lookup(t, "openai")
 	sameID := strings.Replace(chatItem, "993", "992", 1)
 	noID := `{"function":{"name":"t","arguments":"{}"}}`
-	calls, err := f.Calls([]byte(`[` + strings.Join([]string{chatItem, sameID, chatItem, noID, noID}, ",") + `]`))
+	calls, err := f.Calls([]byte(`[` + strings.Join([]string{sameID, chatItem, chatItem, noID, noID}, ",") + `]`))
 	if got := convert(calls, func(c Call) bool { return c.Repeat }); err != nil || !slices.Equal(got, []bool{false, false, true, false, false}) {
 		t.Fatalf("got repeats %v and %v", got, err)
 	}
-	messages := f.Messages(calls, []tool.Outcome{succeeded("1"), succeeded("2"), {}, succeeded("4"), succeeded("5")})
-	got := convert(messages, func(m jsontext.Value) string { return parse(m).text("content") })
-	if !slices.Equal(got, []string{"1", "2", "1", "4", "5"}) {
-		t.Errorf("got %q", got)
+	if calls[2].Original != 1 {
+		t.Errorf("the copy is of call %d", calls[2].Original)
 	}
 }
 
