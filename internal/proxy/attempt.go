@@ -63,7 +63,9 @@ func (c *call) attempt(ctx context.Context, s slot, number int, cutoff time.Time
 	case isThrottle(failure):
 		s.place.Narrow(cmp.Or(failure.Wait, t.Retry.BaseDelay))
 	}
-	r.failure = failure
+	if r.failure = failure; failure != nil {
+		shapeFailure(t.Tool, failure)
+	}
 	return r
 }
 
