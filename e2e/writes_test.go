@@ -31,7 +31,7 @@ func TestAWriteIsSentAgainOnlyIfItSurelyDidNotRun(t *testing.T) {
 		"429, then done": {statuses(429, 200), 2, "", ""},
 		"429 throughout": {statuses(429), 3, "no", "wait"},
 		"400":            {statuses(400), 1, "no", "fix"},
-		"408":            {statuses(408), 1, "no", "retry"},
+		"408":            {statuses(408), 1, "unknown", "verify"},
 		"503":            {statuses(503), 1, "unknown", "verify"},
 		"429, then 500":  {statuses(429, 500), 2, "unknown", "verify"},
 		"hangs":          {func(_ int, _ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }, 1, "unknown", "verify"},
@@ -186,13 +186,18 @@ func TestACallerThatTimesOutAndResendsWritesOnce(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			arrived := make(chan struct{}, 100)
-			api := startAPI(t, func(_ int, _ http.ResponseWriter, r *http.Request) {
+			arrived, commit := make(chan struct{}, 100), make(chan struct{})
+			api := startAPI(t, func(n int, w http.ResponseWriter, r *http.Request) {
 				arrived <- struct{}{}
-				<-r.Context().Done()
+				select {
+				case <-commit:
+					fmt.Fprint(w, n)
+				case <-r.Context().Done():
+				}
 			})
 			proxies := front(t, apiConfig(api.URL, "timeout: 60s", "breaker: {failure_threshold: 1000}"))
-			for i := range 30 {
+			other := proxies[len(proxies)-1]
+			for i := range 10 {
 				call := loopCall(fmt.Sprint(i), "send", `{}`)
 				ctx, giveUp := context.WithCancel(t.Context())
 				go func() {
@@ -200,11 +205,18 @@ func TestACallerThatTimesOutAndResendsWritesOnce(t *testing.T) {
 					giveUp()
 				}()
 				proxies[0].try(ctx, "POST", "/v1/invoke", call)
-				if o := proxies[len(proxies)-1].invoke(call); o.Type != tool.Blocked || o.Action != tool.Verify || len(api.Requests()) != i+1 {
+				o := other.invoke(strings.Replace(call, "{", `{"deadline": 0.05, `, 1))
+				if o.Executed != tool.MaybeExecuted || !o.Replayed || !strings.Contains(o.Message, "same call again") || len(api.Requests()) != i+1 {
 					t.Fatalf("resend %d, after %d writes: %s", i+1, len(api.Requests()), o)
 				}
+				if name == "directly" {
+					commit <- struct{}{}
+					if o := other.invoke(call); !o.Replayed || string(o.Result) != fmt.Sprint(i+1) {
+						t.Fatalf("its outcome: %s", o)
+					}
+				}
 			}
-			api.CloseClientConnections()
+			close(commit)
 		})
 	}
 }

@@ -15,7 +15,7 @@ import (
 const usage = `usage: go run ./bench/stress MEASURE
 
   scale [PART...]   growth with size; the parts are results, tools and waiting
-  memory [PART...]  peak memory; the parts are sessions, bodies and limits
+  memory [PART...]  peak memory; the parts are sessions, users, bodies and limits
   soak [DURATION]   faults, hang-ups, reloads and child restarts, for 15m by default
 
 With $STRESS_ONLY, bodies runs only the rows that hold that text. It needs Linux,
@@ -76,7 +76,7 @@ func choose(args []string) ([]part, error) {
 	}
 	parts, names := map[string][]part{
 		"scale":  {{"results", scaleResults}, {"tools", scaleTools}, {"waiting", scaleWaiting}},
-		"memory": {{"sessions", floodSessions}, {"bodies", floodBodies}, {"limits", passLimits}},
+		"memory": {{"sessions", floodSessions}, {"users", floodUsers}, {"bodies", floodBodies}, {"limits", passLimits}},
 	}[args[0]], args[1:]
 	parts = slices.DeleteFunc(parts, func(p part) bool { return len(names) > 0 && !slices.Contains(names, p.name) })
 	if len(parts) < max(1, len(names)) {

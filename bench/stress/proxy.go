@@ -96,14 +96,14 @@ func await(what string, done func() bool) error {
 }
 
 // request is a POST, or with no body a GET.
-type request struct{ path, body string }
+type request struct{ path, body, user string }
 
 func invoke(tool, arguments string, fields ...string) request {
 	body := fmt.Sprintf(`{"tool":%q,"arguments":%s`, tool, arguments)
 	for i := 0; i < len(fields); i += 2 {
 		body += fmt.Sprintf(`,%q:%q`, fields[i], fields[i+1])
 	}
-	return request{"/v1/invoke", body + "}"}
+	return request{path: "/v1/invoke", body: body + "}"}
 }
 
 func batch(tool, arguments string, calls int) request {
@@ -111,15 +111,15 @@ func batch(tool, arguments string, calls int) request {
 	for i := range blocks {
 		blocks[i] = fmt.Sprintf(`{"type":"tool_use","id":"t%d","name":%q,"input":%s}`, i, tool, arguments)
 	}
-	return request{"/v1/tool-calls?format=anthropic", `{"role":"assistant","content":[` + strings.Join(blocks, ",") + `]}`}
+	return request{path: "/v1/tool-calls?format=anthropic", body: `{"role":"assistant","content":[` + strings.Join(blocks, ",") + `]}`}
 }
 
 func overMCP(tool, arguments string) request {
-	return request{"/mcp", fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"arguments":%s}}`, tool, arguments)}
+	return request{path: "/mcp", body: fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"arguments":%s}}`, tool, arguments)}
 }
 
 func hook(session, input string) request {
-	return request{"/v1/hooks/claude-code", fmt.Sprintf(`{"hook_event_name":"PostToolUseFailure","session_id":%q,"tool_name":"Write","tool_input":%s}`, session, input)}
+	return request{path: "/v1/hooks/claude-code", body: fmt.Sprintf(`{"hook_event_name":"PostToolUseFailure","session_id":%q,"tool_name":"Write","tool_input":%s}`, session, input)}
 }
 
 // send returns the start of the reply, which it leaves unread for the pause.
@@ -133,6 +133,9 @@ func (p *proxy) send(ctx context.Context, r request, pause time.Duration) ([]byt
 		return nil, err
 	}
 	request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Mcp-Protocol-Version": {"2025-11-25"}}
+	if r.user != "" {
+		request.Header["X-User-Id"], request.Header["X-Token"] = []string{r.user}, []string{"the-token-of-" + r.user}
+	}
 	reply, err := p.client.Do(request)
 	if err != nil {
 		return nil, err

@@ -132,7 +132,7 @@ func scaleTools(b *bench) error {
 			{"Unknown name", 1, get(invoke("tool_x", "{}"), "nearest")},
 			{"List", 1, get(request{path: "/v1/tools"}, "tool_")},
 			{"List for OpenAI", 1, get(request{path: "/v1/tools?format=openai"}, "tool_")},
-			{"List over MCP", 1, get(request{"/mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`}, "tool_")},
+			{"List over MCP", 1, get(request{path: "/mcp", body: `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`}, "tool_")},
 			{"Panel", 1, get(request{path: "/debug/stats"}, "api")},
 			{"Scrape", 1, get(request{path: "/metrics"}, "toolproxy_call_duration_seconds")},
 			{"Reload", 1, func(int) error { return p.reload() }},

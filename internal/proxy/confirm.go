@@ -11,6 +11,7 @@ import (
 	"toolproxy/internal/clock"
 	"toolproxy/internal/config"
 	"toolproxy/internal/jq"
+	"toolproxy/internal/store/calls"
 	"toolproxy/internal/tool"
 )
 
@@ -25,9 +26,19 @@ func (c *call) hasConfirm() bool {
 	return c.entry.Confirm != nil && c.HTTP == nil && c.Client.May(c.entry.Confirm.Tool)
 }
 
+// confirmLost looks, for a repeat, for the effect of a write whose replica died before it could.
+func (c *call) confirmLost(earlier *calls.Record) (a answer, found bool) {
+	if !earlier.Lost() || earlier.Unsent || !c.isWrite() || earlier.Started.IsZero() {
+		return answer{}, false
+	}
+	ctx, cancel := c.untilDeadline(c.caller)
+	defer cancel()
+	return c.confirm(ctx, earlier.Started)
+}
+
 // confirm looks for the effect of an unsure write, until its late reply comes.
 // Finding nothing proves nothing.
-func (c *call) confirm(ctx context.Context) (a answer, found bool) {
+func (c *call) confirm(ctx context.Context, started time.Time) (a answer, found bool) {
 	if !c.hasConfirm() {
 		return answer{}, false
 	}
@@ -40,7 +51,7 @@ func (c *call) confirm(ctx context.Context) (a answer, found bool) {
 		if !clock.Sleep(ctx, pause) || ctx.Err() != nil {
 			break
 		}
-		value, err := c.readBack(ctx, c.entry.Confirm)
+		value, err := c.readBack(ctx, c.entry.Confirm, started)
 		if err != nil && ctx.Err() == nil {
 			c.proxy.telemetry.Log.Warn("confirm failed", zap.String("id", c.id), zap.String("tool", c.Tool), zap.Error(err))
 		}
@@ -58,9 +69,9 @@ func (c *call) confirm(ctx context.Context) (a answer, found bool) {
 
 // readBack runs the confirm read once, past the cache, and returns what shows the write, or nil.
 // An error leaves out jq's own words, which may quote the arguments or the result.
-func (c *call) readBack(ctx context.Context, confirm *config.Confirm) (jsontext.Value, error) {
+func (c *call) readBack(ctx context.Context, confirm *config.Confirm, start time.Time) (jsontext.Value, error) {
 	written := c.ownArguments().WithDefaults(c.entry.DefaultArguments).WithFixed(c.entry.FixedArguments).JSON()
-	started := jsontext.Value(c.telemetry.Start.UTC().Format(`"` + time.RFC3339 + `"`))
+	started := jsontext.Value(start.UTC().Format(`"` + time.RFC3339 + `"`))
 	given, err := jq.First(ctx, confirm.Arguments, written, written, started)
 	if err != nil {
 		return nil, errors.New("confirm.arguments could not be applied")

@@ -136,7 +136,7 @@ func (c *call) look(ctx context.Context, a answer) answer {
 				return a
 			}
 		}
-		if found, ok := c.confirm(ctx); ok {
+		if found, ok := c.confirm(ctx, c.telemetry.Start); ok {
 			found.attempts = a.attempts
 			return found
 		}

@@ -119,7 +119,10 @@ func (c *call) outcomeOfEarlier(earlier *calls.Record) (o tool.Outcome) {
 	if !earlier.Started.IsZero() {
 		sent = "The same call was sent " + timeSince(earlier.Started) + " ago"
 	}
-	switch {
+	switch found, confirmed := c.confirmLost(earlier); {
+	case confirmed:
+		o = c.outcome(found)
+		c.proxy.calls.HandOut(c.Client, earlier)
 	case !earlier.Running():
 		o = c.proxy.handOut(c.caller, c.Client, earlier)
 	case earlier.Left && c.mayBecomePending() && !c.AsTask:

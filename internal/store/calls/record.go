@@ -124,6 +124,9 @@ func (s StoredOutcome) withoutResult() StoredOutcome {
 // Running reports whether the call has yet to end.
 func (rec *Record) Running() bool { return rec.State == running && !rec.lost }
 
+// Lost reports whether the call's replica died before it ended.
+func (rec *Record) Lost() bool { return rec.lost }
+
 // Reply returns the outcome of a call that is not Running, or what is known in its place.
 func (rec *Record) Reply() tool.Outcome {
 	s := rec.StoredOutcome

@@ -72,12 +72,24 @@ func Start(t testing.TB) *Server {
 		t.Fatal(err)
 	}
 	s.run("migrate")
-	s.run("admin", "user", "create", "--admin", "--username", User, "--email", User+"@example.com", "--random-password", "--must-change-password=false")
-	words := strings.Fields(s.run("admin", "user", "generate-access-token", "--username", User, "--scopes", "all", "--raw"))
-	s.Token = words[len(words)-1]
+	s.Token = s.AddUser(User, "--admin")
 	t.Cleanup(s.Kill)
 	s.Restart()
 	return s
+}
+
+// AddUser makes an account, and returns a token of it.
+func (s *Server) AddUser(name string, flags ...string) string {
+	s.t.Helper()
+	s.run(append([]string{"admin", "user", "create", "--username", name, "--email", name + "@example.com", "--random-password", "--must-change-password=false"}, flags...)...)
+	return s.NewToken(name, "first")
+}
+
+// NewToken returns another token of a user.
+func (s *Server) NewToken(user, label string) string {
+	s.t.Helper()
+	words := strings.Fields(s.run("admin", "user", "generate-access-token", "--username", user, "--token-name", label, "--scopes", "all", "--raw"))
+	return words[len(words)-1]
 }
 
 // Restart kills the server if it runs, and starts it with the same port and data.
