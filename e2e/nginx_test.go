@@ -29,7 +29,10 @@ type nginx struct {
 }
 
 // startNginx serves the given directives until the test ends.
-func startNginx(t *testing.T, directives string) *nginx {
+func startNginx(t *testing.T, directives string) *nginx { return startNginxWith(t, "", directives) }
+
+// startNginxWith also takes directives that belong outside a server.
+func startNginxWith(t *testing.T, shared, directives string) *nginx {
 	need.Program(t, "nginx")
 	n := &nginx{t: t, dir: t.TempDir(), address: freeAddress(t)}
 	donor := httptest.NewTLSServer(nil)
@@ -41,10 +44,10 @@ func startNginx(t *testing.T, directives string) *nginx {
 daemon off; master_process off; pid nginx.pid; error_log stderr crit;
 events {}
 http {
-  access_log off;
+  access_log off; %s
   client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
   server { listen %s ssl http2; ssl_certificate cert.pem; ssl_certificate_key key.pem; %s }
-}`, n.address, directives))
+}`, shared, n.address, directives))
 	n.start()
 	t.Cleanup(n.kill)
 	return n

@@ -14,7 +14,7 @@ import (
 const (
 	roundLength   = "2s"
 	distinctCalls = 4096
-	cpuTarget     = 0.9
+	cpuTarget     = 1.0
 	mcpTarget     = 2.0
 )
 

@@ -42,7 +42,14 @@ func startField(r *rig.Rig, names []string) (*field, error) {
 		if s.redis {
 			with.Store = f.redis.Address
 		}
-		proxy, err := s.start(r, with)
+		if s.config != toolproxy.config {
+			s.request = invokeRequest // a peer gets the same POST to pass on
+		}
+		var proxy *rig.Process
+		var err error
+		if with.Metrics, err = rig.FreeAddress(); err == nil {
+			proxy, err = s.start(r, with)
+		}
 		if err != nil {
 			f.stop()
 			return nil, fmt.Errorf("%s: %w", s.name, err)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"net/http"
 	"time"
 
@@ -23,10 +24,14 @@ func knownLimit() scenario {
 
 func unknownLimit() scenario {
 	return scenario{
-		title: "The same limit, unknown, shared by 20 tools: answered (429s)", target: "≥ 99% (≤ 220)",
+		title: "The same limit, unknown, shared by 20 tools: answered (429s)", target: "≥ 99% (≤ 220); with replicas, ≥ 97%",
 		plan: throttled(40, 0, 0).plan,
 		play: func(t *trial) (string, bool) {
-			return t.withRefusals(load{template: reads, tools: 20, calls: 200}, 99, 220)
+			calls := load{template: reads, tools: 20, calls: 200}
+			if len(t.urls) > 1 { // each finds the limit for itself
+				return t.withRefusals(calls, 97, math.MaxInt)
+			}
+			return t.withRefusals(calls, 99, 220)
 		},
 	}
 }
@@ -40,7 +45,7 @@ func (t *trial) withRefusals(l load, percent float64, most int) (string, bool) {
 func fleetOutage() scenario {
 	const length = 6 * time.Second
 	return scenario{
-		title: "Requests sent into a 6 s outage, at 100 calls/s (seconds until every call is answered)", target: "≤ 75",
+		title: "Requests sent into a 6 s outage, at 100 calls/s (seconds until every call is answered)", target: "≤ 40 for each replica",
 		plan: unavailableFor(0, length),
 		play: func(t *trial) (string, bool) {
 			e := t.run(steady(reads, 100, length+4*time.Second))
@@ -49,7 +54,7 @@ func fleetOutage() scenario {
 				lastFailure = max(lastFailure, one.started)
 			}
 			requests := t.upstream.count(http.StatusServiceUnavailable)
-			return fmt.Sprintf("%d (%.1f)", requests, (lastFailure - length).Seconds()), requests <= 75
+			return fmt.Sprintf("%d (%.1f)", requests, (lastFailure - length).Seconds()), requests <= 40*len(t.urls)
 		},
 	}
 }

@@ -14,6 +14,7 @@ import (
 const usage = `usage: go run ./bench/compare MEASURE [NAME...]
 
   outages  toolproxy with its defaults, beside no proxy
+  worlds   1,000 generated worlds, or as many as NAME says, on a virtual clock
   vary     the same cases at other rates, lengths and mixes
   fleet    1, 4 and 16 replicas on one Redis
   faults   five faults of an upstream, beside the peers
@@ -23,7 +24,7 @@ const usage = `usage: go run ./bench/compare MEASURE [NAME...]
 
 It needs Linux, two idle cores, and on PATH: nginx, haproxy, traefik, caddy,
 redis-server, and for cpu and latency also wrk and taskset. A NAME keeps only that
-system, or in the first three only the cases whose title holds it`
+system, or in outages, vary and fleet only the cases whose title holds it`
 
 var errMissed = errors.New("a target was missed")
 
@@ -41,6 +42,9 @@ func run(args []string) error {
 	}
 	if len(args) == 2 && args[0] == mcpOriginCommand {
 		return serveMCP(args[1])
+	}
+	if len(args) > 0 && args[0] == "worlds" {
+		return compareWorlds(args[1:])
 	}
 	if len(args) == 0 || measures[args[0]] == nil {
 		return errors.New(usage)

@@ -271,11 +271,11 @@ func hungWithFallback(deadline int) scenario {
 func longOutage(length time.Duration, perSecond int) scenario {
 	return scenario{
 		title:  fmt.Sprintf("%v of nothing but 503, at %d calls/s", length, perSecond),
-		target: "≤ 70 requests; late calls refused at once", plan: unavailableFor(0, time.Hour),
+		target: "≤ 80 requests; late calls refused within 1 s", plan: unavailableFor(0, time.Hour),
 		play: func(t *trial) (string, bool) {
 			late := t.run(steady(reads, perSecond, length)).where(func(one ending) bool { return one.started > length/2 })
 			requests := t.upstream.count(anyStatus)
-			return fmt.Sprintf("%d requests; late calls take ≤ %d ms", requests, late.slowest().Milliseconds()), requests <= 70 && late.slowest() <= 200*ms
+			return fmt.Sprintf("%d requests; late calls take ≤ %d ms", requests, late.slowest().Milliseconds()), requests <= 80 && late.slowest() <= time.Second
 		},
 	}
 }

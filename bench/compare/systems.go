@@ -27,6 +27,8 @@ type settings struct {
 	Faults, Hedge, TLS                  bool
 	// Endless keeps the origin from ending a connection after 1,000 requests.
 	Endless bool
+	// Metrics, if set, has a peer write an access log and keep metrics, to serve at this address.
+	Metrics string
 	MCP     bool // the upstream is an MCP server
 	Policy  []string
 	core    string // the core to pin it to, if any
@@ -37,6 +39,7 @@ type system struct {
 	name               string
 	config             string
 	command            string // {config}, {listen}, {toolproxy} and {self} are filled in
+	observed           string // the arguments that turn on its access log and metrics, if its config cannot
 	request            func(url string, c call) *http.Request
 	redis, mcpUpstream bool
 }
@@ -59,7 +62,8 @@ var (
 		{name: "nginx", config: "nginx", command: "nginx -e stderr -c {config}", request: plainRequest},
 		{name: "HAProxy", config: "haproxy", command: "haproxy -db -f {config}", request: plainRequest},
 		{name: "Traefik", config: "traefik-routes.yaml", request: plainRequest,
-			command: "traefik --global.checknewversion=false --entrypoints.web.address={listen} --providers.file.filename={config}"},
+			command:  "traefik --global.checknewversion=false --entrypoints.web.address={listen} --providers.file.filename={config}",
+			observed: "--accesslog --accesslog.format=json --metrics.prometheus --entrypoints.traefik.address={metrics}"},
 		{name: "Caddy", config: "caddy", command: "caddy run --adapter caddyfile --config {config}", request: plainRequest},
 	}
 	otherWays = []system{
@@ -91,8 +95,11 @@ func (s system) start(r *rig.Rig, with settings) (p *rig.Process, err error) {
 		return nil, err
 	}
 	command := strings.Fields(s.command)
+	if with.Metrics != "" {
+		command = append(command, strings.Fields(s.observed)...)
+	}
 	for i := range command {
-		command[i] = strings.NewReplacer("{config}", file, "{listen}", with.Listen, "{toolproxy}", r.Binary, "{self}", self).Replace(command[i])
+		command[i] = strings.NewReplacer("{config}", file, "{listen}", with.Listen, "{toolproxy}", r.Binary, "{self}", self, "{metrics}", with.Metrics).Replace(command[i])
 	}
 	p, err = r.Start(with.Listen, pinned(with.core, command...)...)
 	time.Sleep(time.Second) // some open their port before they have read their routes

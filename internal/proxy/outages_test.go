@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -125,12 +126,13 @@ type endings []ended
 // caller says who makes a run of calls. Sessions is how many they are spread over.
 type caller struct {
 	tool, client string
+	tenant       string // named in the arguments; the client, unless set
 	sessions     int
 	deadline     time.Duration
 }
 
 func (s *stage) call(c caller, number int) ended {
-	call := tool.Call{Client: &tool.Client{Name: c.client}, Tool: c.tool, Deadline: c.deadline, Arguments: fmt.Appendf(nil, `{"%s":%d}`, "by_"+c.client, number)}
+	call := tool.Call{Client: &tool.Client{Name: c.client}, Tool: c.tool, Deadline: c.deadline, Arguments: fmt.Appendf(nil, `{"%s":%d}`, "by_"+cmp.Or(c.tenant, c.client), number)}
 	if c.sessions > 0 {
 		call.Session = fmt.Sprint(c.client, "session", number%c.sessions)
 	}
