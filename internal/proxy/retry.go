@@ -48,7 +48,10 @@ func (a *attempts) planRetry(last reply) (plan retryPlan, again bool) {
 		plan.delay = max(min(plan.delay, maxPollDelay), failure.Wait, minPollDelay)
 	case isThrottle(failure):
 		plan.line, plan.rescue = new(a.throttleLine()), tool.ByWait
-	case !isOurOwn(failure):
+	case failure.Type == tool.RateLimit:
+		// A guess, or our own shortage, takes neither a place nor a token from another call.
+		plan.rescue = tool.ByWait
+	default:
 		plan.budgeted = standing == breaker.Good
 		if last.overloaded {
 			plan.line = new(a.overloadLine())
