@@ -45,7 +45,7 @@ upstreams:
 			for step := range 3 {
 				user := fmt.Sprint("quiet", agent)
 				for _, o := range []outcome{call(user, "list", fmt.Sprintf(`{"limit": 1, "page": %d}`, step+1)), create(user, step)} {
-					if o.Status != tool.OK || o.Attempts != 1 || strings.Contains(p.do("GET", "/v1/history?id="+o.ID, "").Text, `"waits"`) {
+					if o.Status != tool.OK || o.Attempts != 1 || strings.Contains(p.do("GET", "/v1/calls/"+o.ID, "").Text, `"waits"`) {
 						t.Errorf("%s: %s: %s", name, user, o)
 					}
 				}

@@ -87,7 +87,7 @@ func (b *Breaker) Allow(ctx context.Context, call Call) (Permit, *Refusal) {
 		return Permit{}, refusal
 	}
 	p.tool.circuit = b.circuitOf(call.Tool, arrived)
-	if !p.Probe() {
+	if b.upstream.outage == nil { // else it has just been let through to test the upstream
 		if p.tool, refusal = p.tool.circuit.enter(ctx, call, arrived); refusal != nil {
 			return Permit{}, refusal
 		}

@@ -44,7 +44,7 @@ func (c *circuit) awaitProbe(ctx context.Context, call Call, arrived time.Time) 
 		o.youngUntil = time.Now().Add(youngFor)
 	}
 	giveUp := earlier(call.WaitUntil, later(arrived.Add(patience), o.youngUntil))
-	if time.Now().Before(o.nextProbe) && (!c.probesSoon() || giveUp.Before(o.nextProbe)) {
+	if time.Now().Before(o.nextProbe) && (!c.probesSoon() || call.WaitUntil.Before(o.nextProbe)) {
 		return pass{}, c.refusal(o)
 	}
 	w := &waiter{called: make(chan struct{})}

@@ -57,8 +57,9 @@ type playthrough struct {
 
 type sceneEnd struct {
 	tool.Outcome
-	took        time.Duration
-	circuitOpen bool // one of its own was, when it came
+	took time.Duration
+	// When it came: one of its circuits was open; the upstream was at max_concurrency.
+	circuitOpen, full bool
 }
 
 func (e sceneEnd) answered() bool { return e.Status == tool.OK }
@@ -111,7 +112,7 @@ upstreams:
 	return u.play(func(c *sceneCall) sceneEnd {
 		circuits := state.breaker.Status()
 		open := circuits.State != breaker.Closed || slices.ContainsFunc(circuits.Blocks, func(b breaker.Block) bool { return b.Tool == c.tool })
-		return sceneEnd{circuitOpen: open, Outcome: p.Invoke(t.Context(), tool.Call{
+		return sceneEnd{circuitOpen: open, full: state.limiter.Running() >= 1024*7/8, Outcome: p.Invoke(t.Context(), tool.Call{
 			Client: &tool.Client{Name: c.client}, Session: c.session, Tool: c.tool,
 			Arguments: fmt.Appendf(nil, `{"number":%d,"tenant":"t%d","record":"r%d"}`, c.number, c.tenant, c.record),
 		})}
@@ -146,7 +147,7 @@ func (p playthrough) brokenRule(c *sceneCall) string {
 	}
 	stopped := held > 0 || len(requests) == 0
 	switch {
-	case end.Type == tool.Blocked, stopped && p.sessionTimedOut(c):
+	case end.Type == tool.Blocked, end.full, stopped && p.sessionTimedOut(c):
 	case stopped && !end.circuitOpen:
 		return "a first attempt did not leave at once"
 	case (held > time.Second || len(requests) == 0) && !p.faultSeen(c.at, c.at+held):
