@@ -124,8 +124,9 @@ func (a *attempts) queue(ctx context.Context, line *throttle.LineID) (s slot, re
 	var place *throttle.Place
 	if line != nil && !ticket.Probe {
 		since := time.Now()
-		ticket.Deadline = since.Add(min(time.Until(a.lastStart()), throttle.MaxLineWait))
+		ticket.Deadline = since.Add(min(time.Until(a.lastStart()), throttle.MaxLineWait-a.inLine))
 		place, refusal = a.entry.upstream.lines.Enter(ctx, *line, ticket, a.attempts)
+		a.inLine += time.Since(since)
 		if a.telemetry.Waited(telemetry.Paced, since); refusal != nil {
 			return slot{}, refusal
 		}

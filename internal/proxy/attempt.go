@@ -51,9 +51,7 @@ func (c *call) attempt(ctx context.Context, s slot, number int, cutoff time.Time
 	// These come before the slot is given back, so that they apply to the next in line.
 	switch {
 	case failure == nil:
-		if s.place.Widen(); s.place == nil {
-			t.upstream.lines.Answered(c.throttleLine())
-		}
+		s.place.Widen()
 		t.load.Answered(started)
 		r.Entry, failure = shape(timed, t.Tool, value)
 	case r.hung:

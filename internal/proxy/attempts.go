@@ -22,6 +22,7 @@ type attempts struct {
 	cutoff  time.Time
 	permit  breaker.Permit
 	backoff retry.Backoff
+	inLine  time.Duration
 	queued  bool // it has waited for a slot, so it had less than its whole deadline
 	free    int  // the attempts that max_attempts does not count
 	renewed bool // it has had its one renewal of an OAuth2 token

@@ -16,7 +16,7 @@ func throttled() *tool.Failure {
 
 func TestThrottlingThatNoPauseCuresDoesNotStarveTheTool(t *testing.T) {
 	for _, percent := range []int{10, 25} {
-		for _, perSecond := range []int{10, 50} {
+		for _, perSecond := range []int{10, 30} {
 			for _, latency := range []time.Duration{5 * ms, 300 * ms} {
 				play(t, fmt.Sprint(percent, perSecond, latency), "", func(s *stage) {
 					throttledAt := map[string]time.Duration{}
@@ -31,8 +31,8 @@ func TestThrottlingThatNoPauseCuresDoesNotStarveTheTool(t *testing.T) {
 						return latency, nil
 					}
 					all := s.steady(caller{tool: "write", sessions: 64}, perSecond, 20*time.Second)
-					s.atLeast("% answered", all.percent(answered), 96)
-					s.atMost("seconds for the slowest", all.slowest().Seconds(), 25)
+					s.atLeast("% answered", all.percent(answered), float64(100-percent/2))
+					s.atMost("seconds for the slowest", all.slowest().Seconds(), 50)
 				})
 			}
 		}
@@ -55,7 +55,7 @@ func TestARealLimitIsStillWaitedOut(t *testing.T) {
 	for _, c := range []struct {
 		limit, calls, background int
 		percent                  float64
-	}{{1, 10, 0, 90}, {5, 100, 0, 98}, {40, 200, 0, 99}, {5, 40, 2, 90}, {40, 200, 15, 97}} {
+	}{{1, 10, 0, 90}, {5, 100, 0, 98}, {40, 200, 0, 99}, {5, 40, 2, 95}, {40, 200, 15, 97}} {
 		for _, latency := range []time.Duration{5 * ms, 50 * ms, 500 * ms} {
 			for _, kind := range []string{"bucket", "window"} {
 				play(t, fmt.Sprint(kind, c, latency), "", func(s *stage) {

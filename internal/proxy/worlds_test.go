@@ -205,6 +205,7 @@ type tally struct {
 
 func (t *tally) add(all ...playthrough) {
 	t.calls += len(all[0].calls)
+	excess := all[0].overLimit()
 	for way, p := range all {
 		t.requests[way] += p.load()
 		for number, end := range p.ends {
@@ -221,13 +222,24 @@ func (t *tally) add(all ...playthrough) {
 				t.lost[way]++
 			}
 			if way == 2 {
-				t.harmed[p.causeOfHarm(p.calls[number])]++
+				t.harmed[p.causeOfHarm(p.calls[number], excess)]++
 			}
 		}
 	}
 }
 
-func (p playthrough) causeOfHarm(c *sceneCall) string {
+// overLimit reports whether a tenth of the calls were throttled.
+func (p playthrough) overLimit() bool {
+	throttled := 0
+	for _, requests := range p.requests {
+		if failure := requests[0].failure; failure != nil && failure.Type == tool.RateLimit {
+			throttled++
+		}
+	}
+	return 10*throttled >= len(p.calls)
+}
+
+func (p playthrough) causeOfHarm(c *sceneCall, excess bool) string {
 	requests := p.requests[c.number]
 	switch {
 	case p.ends[c.number].Type == tool.Blocked:
@@ -235,6 +247,9 @@ func (p playthrough) causeOfHarm(c *sceneCall) string {
 	case len(requests) == 0 || requests[0].start > c.at+time.Second:
 		return "An open circuit held or refused it"
 	case requests[0].failure != nil && requests[0].failure.Type == tool.RateLimit:
+		if excess {
+			return "A steady excess: other calls got its share of a limit that refuses a tenth or more of direct calls"
+		}
 		return "Calls that were being retried, or had waited, used up a limit that it shares"
 	case requests[0].failure != nil && !requests[0].timedOut:
 		return "It was held for under a second, and then met a fault"

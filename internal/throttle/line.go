@@ -12,7 +12,7 @@ const (
 	// placeLife is how long an attempt fills a place in the window, so that one
 	// that is slow or hangs does not hold up the line.
 	placeLife = time.Second
-	// MaxLineWait is the longest that a call stands in a line.
+	// MaxLineWait is the longest that a call stands in lines, in all.
 	MaxLineWait = 45 * time.Second
 )
 
@@ -34,11 +34,16 @@ type line struct {
 	window      float64
 	running     int
 	pausedUntil time.Time
-	// A round lasts from one pause to the next. started and answered are of this
-	// round, and fitted is how many were answered in the last that met a limit.
-	started, answered, fitted int
-	roundStart                time.Time
-	limited                   bool
+	round       round
+	// fitted is how many were answered in the last round that met a limit.
+	fitted int
+}
+
+// round is the time from one pause to the next.
+type round struct {
+	began             time.Time
+	started, answered int
+	metLimit          bool
 }
 
 // Place is one attempt's part of a window. The methods of a nil Place do nothing.
@@ -98,7 +103,7 @@ func (p *Place) Widen() {
 	p.line.mu.Lock()
 	defer p.line.mu.Unlock()
 	p.line.window += 1 / p.line.window
-	p.line.answered++
+	p.line.round.answered++
 }
 
 // Narrow halves the window, and pauses the line.
@@ -110,26 +115,9 @@ func (p *Place) Narrow(pause time.Duration) {
 	time.AfterFunc(2*maxPause, func() { p.lines.release(p.id) })
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.window, l.limited = max(1, l.window/2), l.limited || pause > 0
+	l.window, l.round.metLimit = max(1, l.window/2), l.round.metLimit || pause > 0
 	if until := time.Now().Add(min(pause, maxPause)); until.After(l.pausedUntil) {
 		l.pausedUntil = until
-	}
-}
-
-// Answered takes in an answer to a call that did not stand in line. That shows that
-// the upstream is taking calls, so one that waits goes at once.
-func (ls *Lines) Answered(id LineID) {
-	ls.mu.Lock()
-	l := ls.lines[id]
-	ls.mu.Unlock()
-	if l == nil {
-		return
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.size() > 0 {
-		l.running++
-		l.admitNext()
 	}
 }
 
@@ -153,15 +141,15 @@ func (l *line) vacate() {
 
 func (l *line) admitWaiters() {
 	for l.size() > 0 && l.running < int(l.window) && time.Until(l.pausedUntil) <= 0 {
-		if l.pausedUntil.After(l.roundStart) {
+		if l.pausedUntil.After(l.round.began) {
 			l.beginRound()
 		}
 		// Calls that have few attempts left do not spend one on finding the limit again.
-		if l.fitted > 0 && l.started >= l.fitted && l.size() == l.ranks[ranks-1].size {
+		if l.fitted > 0 && l.round.started >= l.fitted && l.size() == l.ranks[ranks-1].size {
 			l.pausedUntil = time.Now().Add(maxPause)
 			break
 		}
-		l.started++
+		l.round.started++
 		l.running++
 		l.admitNext()
 	}
@@ -171,10 +159,10 @@ func (l *line) admitWaiters() {
 }
 
 func (l *line) beginRound() {
-	if l.limited {
-		l.fitted = l.answered
+	if l.round.metLimit {
+		l.fitted = l.round.answered
 	}
-	l.roundStart, l.started, l.answered, l.limited = time.Now(), 0, 0, false
+	l.round = round{began: time.Now()}
 }
 
 // InUse reports whether any call is in the line.
