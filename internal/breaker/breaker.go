@@ -175,7 +175,7 @@ func (p *Permit) ForRetry() Standing {
 	switch open := p.openCircuit(); {
 	case open == nil && !p.Probe():
 		return Good
-	case open == nil, open.probesSoon() && (open.outage.young() || !p.Probe()):
+	case open == nil, open.probesOften() && (open.outage.young() || !p.Probe()):
 		return AskAgain
 	case p.Probe():
 		return Spent

@@ -33,20 +33,17 @@ type waiter struct {
 	probeAt time.Time
 }
 
-// probesSoon reports whether the next probe is near enough to wait for.
-func (c *circuit) probesSoon() bool { return time.Until(c.outage.nextProbe) < patience }
+// probesOften reports whether every call that waits will see a probe.
+func (c *circuit) probesOften() bool { return c.breaker.settings.ResetTimeout < patience }
 
 // awaitProbe holds a call at an open circuit until it is the call's turn to probe,
 // the circuit closes, or the call has waited long enough. It gives up the lock meanwhile.
 func (c *circuit) awaitProbe(ctx context.Context, call Call, arrived time.Time) (pass, *Refusal) {
 	o := c.outage
-	if time.Since(c.failedAt) > youngFor { // what is known is out of date
-		o.youngUntil = time.Now().Add(youngFor)
-	}
-	giveUp := earlier(call.WaitUntil, later(arrived.Add(patience), o.youngUntil))
-	if time.Now().Before(o.nextProbe) && (!c.probesSoon() || call.WaitUntil.Before(o.nextProbe)) {
+	if wait := time.Until(o.nextProbe); wait >= patience || wait > 0 && call.WaitUntil.Before(o.nextProbe) {
 		return pass{}, c.refusal(o)
 	}
+	giveUp := earlier(call.WaitUntil, c.waitEnds(arrived))
 	w := &waiter{called: make(chan struct{})}
 	c.unlocked(func() { w.traits = call.Traits.Traits() })
 	if o.waiters = append(o.waiters, w); len(o.waiters) > call.MaxWaiting {
@@ -56,25 +53,47 @@ func (c *circuit) awaitProbe(ctx context.Context, call Call, arrived time.Time) 
 
 	for {
 		c.offerProbe(o)
-		now, waiting := time.Now(), !w.wasCalled() && ctx.Err() == nil
-		// Probes that neither fail nor end may be those of a slow upstream that is back.
-		trustAt := earlier(later(arrived, c.failedAt).Add(patience), giveUp)
-		quiet := !call.Retry && c.failedAt.Before(later(arrived, now.Add(-patience)).Add(1))
+		trustAt, now := c.trustedAt(call, arrived, giveUp), time.Now()
 		switch {
 		case !w.probeAt.IsZero():
 			return pass{circuit: c, probeAt: w.probeAt}, nil
 		case c.outage == nil:
 			return c.enter(ctx, call, arrived)
-		case c.outage != o, waiting && quiet && !now.Before(trustAt) && c.probesSoon() && !call.WaitUntil.IsZero():
+		case c.outage != o: // it has closed, and opened again
 			return pass{circuit: c}, nil
-		case !waiting || !now.Before(giveUp) || !c.probesSoon() && now.Sub(arrived) >= patience:
+		case ctx.Err() != nil || w.wasCalled():
+			return pass{}, c.refusal(o)
+		case !now.Before(trustAt):
+			return pass{circuit: c}, nil
+		case !now.Before(giveUp):
 			return pass{}, c.refusal(o)
 		}
-		wake := earlier(giveUp, o.nextProbe)
-		if now.Before(trustAt) {
-			wake = earlier(wake, trustAt)
-		}
+		wake := earlier(o.nextProbe, earlier(trustAt, giveUp))
 		c.unlocked(func() { w.sleep(ctx, o, wake) })
+	}
+}
+
+// waitEnds is when a call has waited long enough: after a second, or once the outage is old.
+func (c *circuit) waitEnds(arrived time.Time) time.Time {
+	if !c.probesOften() {
+		return arrived.Add(patience)
+	}
+	if time.Since(c.failedAt) > youngFor { // what is known is out of date
+		c.outage.youngUntil = time.Now().Add(youngFor)
+	}
+	return later(arrived.Add(patience), c.outage.youngUntil)
+}
+
+// trustedAt is when a first attempt is sent after all, unless something fails before
+// then. Probes that neither fail nor end may be those of a slow upstream that is back.
+func (c *circuit) trustedAt(call Call, arrived, giveUp time.Time) time.Time {
+	switch {
+	case call.Retry || call.WaitUntil.IsZero() || !c.probesOften():
+		return time.Now().Add(time.Hour)
+	case c.failedAt.Before(arrived):
+		return earlier(arrived.Add(patience), giveUp)
+	default:
+		return c.failedAt.Add(patience)
 	}
 }
 
@@ -153,13 +172,10 @@ func (o *outage) leave(w *waiter) {
 // nothing, and the outage's age is the better guide.
 func (c *circuit) refusal(o *outage) *Refusal {
 	wait := time.Until(o.nextProbe)
-	if wait < patience {
-		wait = time.Second
-		if c.breaker.settings.ResetTimeout < patience {
-			wait = min(max(wait, time.Since(o.since)/4), maxAdvice)
-		}
+	if c.probesOften() {
+		wait = min(time.Since(o.since)/4, maxAdvice)
 	}
-	return &Refusal{Tool: c.tool, RetryAfter: wait}
+	return &Refusal{Tool: c.tool, RetryAfter: max(wait, time.Second)}
 }
 
 func earlier(a, b time.Time) time.Time {
