@@ -8,6 +8,10 @@ info:
     too, is HTTP 200, so that no client library hides it or retries it. Only a
     request that is not a call gets another status, in the same error shape.
 
+    Any request may name its user in `X-User-Id`. What is private to a client is
+    then private to that user. It also carries each header that the config takes
+    a credential from, with `${header:NAME}`.
+
     Later releases may add fields to replies, so ignore those you do not know.
 servers:
   - url: http://127.0.0.1:8080
@@ -20,6 +24,7 @@ paths:
       operationId: invoke
       summary: Run one tool call
       parameters:
+        - $ref: "#/components/parameters/UserHeader"
         - $ref: "#/components/parameters/SessionHeader"
         - $ref: "#/components/parameters/SessionQuery"
         - $ref: "#/components/parameters/IdempotencyKey"
@@ -76,6 +81,7 @@ paths:
         order. An `Idempotency-Key` gives each call a key of its own.
       parameters:
         - {name: format, in: query, required: true, schema: {$ref: "#/components/schemas/Format"}}
+        - $ref: "#/components/parameters/UserHeader"
         - $ref: "#/components/parameters/SessionHeader"
         - $ref: "#/components/parameters/SessionQuery"
         - $ref: "#/components/parameters/IdempotencyKey"
@@ -122,6 +128,7 @@ paths:
     parameters:
       - $ref: "#/components/parameters/UpstreamName"
       - {name: path, in: path, required: true, description: "What follows the upstream's url, with any number of slashes.", schema: {type: string}}
+      - $ref: "#/components/parameters/UserHeader"
       - $ref: "#/components/parameters/SessionHeader"
       - $ref: "#/components/parameters/IdempotencyKey"
     get:
@@ -149,6 +156,7 @@ paths:
       summary: Ask whether the agent may run a tool of its own
       description: Status `ok` means run it. A refusal has the type `blocked`.
       parameters:
+        - $ref: "#/components/parameters/UserHeader"
         - $ref: "#/components/parameters/SessionHeader"
         - $ref: "#/components/parameters/SessionQuery"
       requestBody: {$ref: "#/components/requestBodies/LocalCall"}
@@ -160,6 +168,7 @@ paths:
       operationId: report_local_call
       summary: Tell how a tool that the agent ran itself ended
       parameters:
+        - $ref: "#/components/parameters/UserHeader"
         - $ref: "#/components/parameters/SessionHeader"
         - $ref: "#/components/parameters/SessionQuery"
       requestBody: {$ref: "#/components/requestBodies/LocalCall"}
@@ -216,7 +225,7 @@ paths:
   /v1/calls/{id}/cancel:
     post:
       operationId: cancel_call
-      summary: Stop a pending call
+      summary: Stop a pending call, or a write whose reply is still awaited
       parameters:
         - {name: id, in: path, required: true, schema: {type: string}}
       responses:
@@ -273,6 +282,7 @@ paths:
       operationId: mcp_message
       summary: Send an MCP message (streamable HTTP)
       parameters:
+        - $ref: "#/components/parameters/UserHeader"
         - $ref: "#/components/parameters/SessionHeader"
         - $ref: "#/components/parameters/SessionQuery"
       requestBody:
@@ -407,6 +417,7 @@ components:
     key: {type: http, scheme: bearer, description: A client's key.}
     password: {type: http, scheme: basic, description: "An admin's key as the password, with any user name."}
   parameters:
+    UserHeader: {name: X-User-Id, in: header, description: The user for whom the client acts., schema: {type: string}}
     SessionHeader: {name: X-Session-Id, in: header, description: "The session, if the body names none.", schema: {type: string}}
     SessionQuery: {name: session, in: query, description: "The session, if neither body nor header names one.", schema: {type: string}}
     IdempotencyKey: {name: Idempotency-Key, in: header, description: "The idempotency key, if the body has none.", schema: {type: string}}
@@ -503,8 +514,8 @@ components:
         truncated: {type: boolean, description: The result was cut to max_result_bytes.}
         next: {$ref: "#/components/schemas/Next"}
         content: {type: array, items: {type: object}, description: "An MCP tool's blocks that add to its structured result, such as other text or a resource_link."}
-        replayed: {type: boolean, description: "This is the stored reply of the idempotency key, or of the same call that was pending."}
-        source: {type: string, enum: [cache, stale, fallback]}
+        replayed: {type: boolean, description: "This is the outcome of an earlier call, with the same key or in the same session. Nothing was run for this one."}
+        source: {type: string, enum: [cache, stale, fallback, confirmed]}
         age: {type: number, description: "With source: the result's age in seconds."}
         notice: {type: string, description: "For the model: that a result is cut, old, from a fallback or has a next page, or that the call keeps being repeated."}
     Pending:
@@ -542,10 +553,11 @@ components:
         user_message: {type: string, description: "For the user, once, when the repair policy aborts."}
         executed: {type: string, enum: ["no", unknown, "yes"], description: Whether a failed write ran.}
         upstream_status: {type: integer}
+        upstream_body: {description: "The upstream's whole reply, as JSON or text. It is masked, and cut to its two ends within max_result_bytes."}
         attempts: {type: integer}
         fixes: {type: array, items: {type: string}}
         replayed: {type: boolean}
-        cancelled: {type: boolean, description: The call was pending and its client cancelled it.}
+        cancelled: {type: boolean, description: Its client cancelled the call.}
         repair:
           type: object
           required: [state]
