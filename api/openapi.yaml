@@ -548,12 +548,13 @@ components:
         type: {type: string, enum: [transient, rate_limit, server, auth, circuit_open, quota, invalid_request, blocked, unknown]}
         action: {type: string, enum: [retry, wait, stop, fallback, fix, ask_user, verify, log]}
         retry_after: {type: number, description: Seconds to wait.}
-        message: {type: string, description: All that a model needs.}
+        message: {type: string, description: "What failed, and what to do. Show the model upstream_body too, where it says more."}
         detail: {type: string, maxLength: 2000, description: The upstream's own reason. Untrusted.}
         user_message: {type: string, description: "For the user, once, when the repair policy aborts."}
         executed: {type: string, enum: ["no", unknown, "yes"], description: Whether a failed write ran.}
         upstream_status: {type: integer}
         upstream_body: {description: "The upstream's whole reply, as JSON or text. It is masked, and cut to its two ends within max_result_bytes."}
+        notice: {type: string, description: "What the proxy adds, such as that the server restarted. The message ends with it."}
         attempts: {type: integer}
         fixes: {type: array, items: {type: string}}
         replayed: {type: boolean}
