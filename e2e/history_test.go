@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"toolproxy/internal/telemetry"
+	"toolproxy/internal/tool"
 )
 
 // timeoutThen429Then503 fails in another way at each attempt.
@@ -118,5 +119,58 @@ func TestTheWorstUpstreamsComeFirstWithTheirReasons(t *testing.T) {
 			failing && u.LastError.Status != status {
 			t.Errorf("at %d: %+v", i, u)
 		}
+	}
+}
+
+func TestHistoryAndSessionsArePrivateToAUser(t *testing.T) {
+	t.Parallel()
+	p := startProxy(t, "clients: {web: {key: key-of-the-web}}\n"+apiConfig(startAPI(t, failOnRequest).URL), "TOOLPROXY_API_KEY=key-of-the-admin")
+	id := p.as("key-of-the-web").invoke(`{"tool": "get", "arguments": {"status": 404}, "session": "s"}`, tool.UserHeader, "ada").ID
+	for _, test := range []struct {
+		key, user, query      string
+		seesCall, seesSession bool
+	}{
+		{"key-of-the-web", "ada", "", true, true},
+		{"key-of-the-web", "bob", "", false, false},
+		{"key-of-the-web", "bob", "?user=ada", false, false},
+		{"key-of-the-web", "", "", false, false},
+		{"key-of-the-admin", "bob", "", false, false},
+		{"key-of-the-admin", "", "?client=web", true, false},
+		{"key-of-the-admin", "", "?client=web&user=ada", true, true},
+	} {
+		get := func(path string) string { return p.as(test.key).do("GET", path, "", tool.UserHeader, test.user).Text }
+		call, session := get("/v1/calls/"+id), get("/v1/sessions/s"+test.query)
+		if strings.Contains(call, `"user":"ada"`) != test.seesCall || strings.Contains(session, `"tool":"get"`) != test.seesSession {
+			t.Errorf("%+v got %s and %s", test, call, session)
+		}
+	}
+	eventually(t, "the log names the user", func() bool { return strings.Contains(p.Log(), `"user":"ada"`) })
+	if metrics := p.as("key-of-the-admin").do("GET", "/metrics", "").Text; strings.Contains(metrics, `"ada"`) {
+		t.Error("a metric names the user")
+	}
+}
+
+func TestOneUsersDeadTokenIsNoFaultOfTheUpstream(t *testing.T) {
+	t.Parallel()
+	const token = "token-of-ada-0123456789"
+	p := startProxy(t, `
+upstreams:
+  api: {url: "`+startAPI(t, failOnRequest).URL+`", retry: off, headers: {Authorization: "token ${header:X-Token}"}, tools: {get: {path: /}}}
+`)
+	health := func(statuses ...int) string {
+		for _, status := range statuses {
+			p.invoke(fmt.Sprintf(`{"tool": "get", "arguments": {"status": %d}}`, status), tool.UserHeader, token, "X-Token", token)
+		}
+		return p.do("GET", "/v1/upstreams", "").Text
+	}
+	if got := health(200, 401, 402, 403, 429); !strings.Contains(got, `"health":"ok","failure_share":0,`) {
+		t.Errorf("after a user's refusals: %s", got)
+	}
+	if got := health(500); !strings.Contains(got, `"health":"failing"`) {
+		t.Errorf("after the upstream's own failure: %s", got)
+	}
+	stats := p.do("GET", "/debug/stats", "").Text
+	if p.stop(); strings.Contains(stats+p.Log(), token) {
+		t.Error("a token that is also the user's id is shown")
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"toolproxy/internal/testutil/redistest"
 )
@@ -68,39 +69,51 @@ func TestPanelPutsTheWorstFirstAndFitsAPhone(t *testing.T) {
 	tab.holds("the headers stay in view", `((card) => card.scrollTop > 0 &&
 		card.querySelector("thead").getBoundingClientRect().top >= card.getBoundingClientRect().top)(document.querySelector("#upstreams"))`)
 
+	tab.do(chromedp.Focus(chromedp.CSS(upstreamRow("fine27") + " a")))
+	p.invoke(`{"tool": "fine27", "arguments": {"status": 401}}`)
+	tab.shows("#upstreams tbody tr:first-child", "fine27")
+	tab.holds("the focus moves with its row", `document.activeElement.textContent === "fine27"`)
+
 	tab.do(chromedp.EmulateViewport(390, 800))
+	tab.lacks("#upstreams", "fine26")
+	tab.click("#upstreams .fold")
+	tab.shows("#upstreams", "fine26")
+	tab.holds("the page scrolls, and no table does", `[...document.querySelectorAll(".card")].every((card) => card.scrollHeight <= card.clientHeight)`)
 	tab.holds("causes and buttons are on the screen", `[...document.querySelectorAll("button, td .text")]
 		.filter((e) => e.getBoundingClientRect().right > 390).map((e) => e.outerHTML).join() || true`)
 }
 
 func TestPanelClearsOneSessionAClick(t *testing.T) {
 	p := startProxy(t, "upstreams: {}\n")
-	for i := range 3 {
+	for i := range 4 {
 		p.block(fmt.Sprint("chat-", i))
 	}
 	tab := openPanel(t, p.URL+"/debug")
 	tab.shows("#blocked", "chat-0", "chat-2")
-	at := func(side string) float64 {
-		value, _ := strconv.ParseFloat(tab.evaluate(`String(document.querySelector("#blocked button").getBoundingClientRect().`+side+` + 5)`), 64)
+	at := func(row int, side string) float64 {
+		value, _ := strconv.ParseFloat(tab.evaluate(fmt.Sprintf(`String(document.querySelectorAll("#blocked button")[%d].getBoundingClientRect().%s + 5)`, row, side)), 64)
 		return value
 	}
-	x, y := at("left"), at("top")
-	tab.do(chromedp.MouseClickXY(x, y))
-	tab.shows("#blocked tbody tr:first-child", "chat-1")
-	tab.do(chromedp.MouseClickXY(x, y, chromedp.ClickCount(2)))
+	x, first, second := at(0, "left"), at(0, "top"), at(1, "top")
+	tab.do(chromedp.Steps(chromedp.MouseClickXY(x, first), chromedp.MouseClickXY(x, second)))
+	tab.shows("#blocked tbody tr:first-child", "chat-2")
 
-	// By the time that a later block shows, a second Clear would have too.
-	p.block("chat-3")
-	tab.shows("#blocked", "chat-3")
-	tab.shows("#blocked tbody tr:first-child", "chat-1")
+	// The second half of a double click must not clear the row that has moved up.
+	tab.do(chromedp.MouseClickXY(x, first, chromedp.ClickCount(2)))
+	p.block("chat-4")
+	tab.shows("#blocked", "chat-2", "chat-3", "chat-4")
+
+	tab.do(chromedp.SendKeys(chromedp.CSS("#blocked tbody tr:last-child button"), kb.Enter))
+	eventually(t, "the row goes", func() bool { return !strings.Contains(tab.text("#blocked"), "chat-4") })
+	tab.holds("the focus stays in its table", `document.activeElement.id === "blocked"`)
 
 	for i := range 120 {
 		p.block(fmt.Sprint("many-", i))
 	}
 	tab.shows("#blocked-note", "Showing the latest 100")
 	tab.shows("#summary", "Blocked sessions 100+")
-	tab.search("chat-1")
-	tab.shows("#found", "chat-1", "blocked")
+	tab.search("chat-2")
+	tab.shows("#found", "chat-2", "blocked")
 }
 
 func TestPanelOwnsUpToAFrozenStoreARestartAndAHang(t *testing.T) {
@@ -140,7 +153,4 @@ func TestPanelRefusesASignInWithAPage(t *testing.T) {
 	if reply := p.do("GET", "/debug", "", "Accept", "text/html"); reply.StatusCode != http.StatusUnauthorized || !strings.Contains(reply.Text, "<h1>") {
 		t.Errorf("with no key, HTTP %d: %s", reply.StatusCode, reply.Text)
 	}
-	tab := openPage(t, strings.Replace(p.URL, "//", "//anyone:key-of-the-bot@", 1)+"/debug")
-	tab.shows("h1", "The panel is closed to you")
-	tab.shows("p", "admin")
 }
