@@ -50,7 +50,7 @@ function healthView(stats, u) {
 
 function restartsView(stats, { count: times, last, reason, output }) {
   return line(span("warn", `Restarted ${counted(times, "time")}, last at `), clock(last), ` (${ago(stats, last)}): `, span("text", reason),
-    output.length > 0 && h("div", { class: "output" }, h("code", {}, output.join("\n"))));
+    output.length > 0 && h("code", { class: "output" }, output.join("\n")));
 }
 
 function firstFew(items, view) {

@@ -86,7 +86,7 @@ function toolsView(stats, filter) {
     { title: "Proxy retries", kind: "number", hint: "Attempts that the proxy repeated by itself", cell: (t) => count(t.retries) },
     { title: "Mean", kind: "number", hint: "A whole call, with its waits", cell: (t) => (t.mean_seconds ? latency(t.mean_seconds) : span("nil", "–")) },
     repairs("Sent back", "retry", "", "Failures that went back to the model, which could try again"),
-    repairs("Recovered", "recovered", "good", "Calls that succeeded after failing in the same session"),
+    repairs("Recovered", "recovered", "good", "Calls that succeeded after their tool had failed in the same session, such as with corrected arguments"),
     repairs("Aborted", "aborted", "bad", "Calls that failed too often, and went to the user"),
     repairs("Blocked", "blocked", "bad", "Repeats that were not run"),
     { title: "Rescues and other answers", kind: "wide", cell: otherAnswers },
