@@ -163,7 +163,7 @@ func TestPrometheusWatchesTheProxy(t *testing.T) {
 		switch {
 		case r.URL.Path == "/search" && outage.Load():
 			w.WriteHeader(http.StatusServiceUnavailable)
-		case r.URL.Path == "/slow":
+		case r.URL.Path == "/slow", r.URL.Path == "/order":
 			time.Sleep(50 * time.Millisecond)
 			io.WriteString(w, `"a result that is longer than its limit`+strings.Repeat(", and longer", 200)+`"`)
 		default:
@@ -185,6 +185,7 @@ upstreams:
     tools:
       cached: {path: /cached, cache: {ttl: 1h}}
       slow: {path: /slow, hedge_after: 1ms, max_result_bytes: 1000}
+      order: {path: /order, method: POST, effect: write}
   scarce:
     url: `+api.URL+`
     rate_limit: 1/h
@@ -196,6 +197,7 @@ upstreams:
 		for _, call := range []string{
 			`{"tool": "search"}`, `{"tool": "slow"}`, `{"tool": "scarce"}`, `{"tool": "cached", "arguments": "{}"}`,
 			`{"tool": "cached", "idempotency_key": "k"}`, `{"tool": "cached", "arguments": {"status": 404}, "session": "s"}`, `not a call`,
+			`{"tool": "order", "idempotency_key": "o"}`, `{"tool": "order", "deadline": "25ms"}`,
 		} {
 			p.do("POST", "/v1/invoke", call)
 		}

@@ -9,7 +9,7 @@ groups:
         annotations:
           summary: Prometheus cannot scrape the proxy. It is down, or refuses the key.
 
-      # Looking back keeps the alert on while the breaker is half-open for a probe.
+      # Looking back keeps the alert on when a breaker closes and soon opens again.
       - alert: ToolproxyBreakerOpen
         expr: max by (upstream) (max_over_time(toolproxy_breaker_state[1m])) == 2
         labels: {severity: warning}
@@ -28,19 +28,20 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.upstream }} times out under load, so the proxy sends it fewer calls at once."
+          summary: "{{ $labels.upstream }} times out under load, so calls that timed out wait in line."
 
       - alert: ToolproxyCallsBlocked
         expr: max by (upstream) (toolproxy_breaker_blocks) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: A tool, client or session keeps failing at {{ $labels.upstream }}, so its calls are refused.
+          summary: A tool of {{ $labels.upstream }} keeps failing, so its circuit is open. /debug names it.
 
       # A model's own mistakes, invalid_request and blocked, are no fault of the tool.
+      # Nor is one user's dead token or spent quota; the next alert covers a shared one.
       - alert: ToolproxyToolFailing
         expr: |
-          sum by (tool) (rate(toolproxy_calls_total{outcome!~"ok|pending|invalid_request|blocked"}[5m]))
+          sum by (tool) (rate(toolproxy_calls_total{outcome!~"ok|pending|invalid_request|blocked|auth|quota"}[5m]))
             / sum by (tool) (rate(toolproxy_calls_total[5m])) > 0.1
           and sum by (tool) (increase(toolproxy_calls_total[5m])) >= 20
         for: 5m
@@ -54,7 +55,7 @@ groups:
           sum by (upstream, outcome) (
             increase(toolproxy_attempts_total{outcome=~"auth|quota"}[10m]) > 0
             or (toolproxy_attempts_total{outcome=~"auth|quota"} > 0 unless toolproxy_attempts_total offset 10m)
-          )
+          ) unless on (upstream) toolproxy_upstream_per_user == 1
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.upstream }} answers with {{ $labels.outcome }} failures, which need a person to fix the key or the plan."
@@ -66,6 +67,12 @@ groups:
         annotations:
           summary: The MCP server {{ $labels.upstream }} is not connected. /debug says why.
 
+      - alert: ToolproxyUpstreamRestarting
+        expr: sum by (upstream) (increase(toolproxy_upstream_restarts_total[15m])) >= 3
+        labels: {severity: warning}
+        annotations:
+          summary: The MCP server {{ $labels.upstream }} keeps dying. /debug has its last output.
+
       - alert: ToolproxyRetryBudgetSpent
         expr: sum by (upstream) (rate(toolproxy_retry_budget_exhausted_total[2m])) > 0
         for: 5m
@@ -74,7 +81,7 @@ groups:
           summary: "{{ $labels.upstream }} fails more often than its retry budget covers."
 
       - alert: ToolproxyCallsRefused
-        expr: sum by (upstream) (rate(toolproxy_throttled_total{reason=~"held|queue_full|too_late"}[2m])) > 0
+        expr: sum by (upstream) (rate(toolproxy_throttled_total{reason=~"queue_full|too_late"}[2m])) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -98,7 +105,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} reaches Redis but cannot share breakers and pauses. Check its ACL user."
+          summary: "{{ $labels.instance }} reaches Redis but cannot share its shared_rate_limit. Check its ACL user."
 
       - alert: ToolproxyReloadRefused
         expr: toolproxy_config_last_reload_successful == 0

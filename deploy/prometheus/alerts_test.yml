@@ -25,11 +25,11 @@ tests:
           - exp_labels: {severity: critical, job: toolproxy}
             exp_annotations: *down
 
-  - name: a breaker that opens, probes and closes; one left half-open
+  - name: a breaker that opens, closes for a moment, and closes for good
     interval: 30s
     input_series:
-      - {series: 'toolproxy_breaker_state{upstream="api"}', values: 0 2 2 1 2 0 0 0 0}
-      - {series: 'toolproxy_breaker_state{upstream="idle"}', values: 1x8}
+      - {series: 'toolproxy_breaker_state{upstream="api"}', values: 0 2 2 0 2 0 0 0 0}
+      - {series: 'toolproxy_breaker_state{upstream="idle"}', values: 0x8}
     alert_rule_test:
       - {eval_time: 0s, alertname: ToolproxyBreakerOpen}
       - eval_time: 90s
@@ -45,6 +45,7 @@ tests:
       - {series: 'toolproxy_calls_total{tool="search",outcome="ok"}', values: 0+75x15}
       - {series: 'toolproxy_calls_total{tool="search",outcome="server"}', values: 0+25x15}
       - {series: 'toolproxy_calls_total{tool="misused",outcome="invalid_request"}', values: 0+100x15}
+      - {series: 'toolproxy_calls_total{tool="dead_token",outcome="auth"}', values: 0+100x15}
       - {series: 'toolproxy_calls_total{tool="rare",outcome="server"}', values: 0+1x15}
     alert_rule_test:
       - {eval_time: 4m, alertname: ToolproxyToolFailing}
@@ -54,11 +55,14 @@ tests:
           - exp_labels: {severity: warning, tool: search}
             exp_annotations: {summary: "25% of the calls to search fail, after retries."}
 
-  - name: a first auth failure, and a later one
+  - name: a first auth failure, and a later one; one user's dead token
     interval: 1m
     input_series:
       - {series: 'toolproxy_attempts_total{upstream="api",outcome="auth"}', values: _ _ 1x20 2x5}
       - {series: 'toolproxy_attempts_total{upstream="api",outcome="server"}', values: 0+1x28}
+      - {series: 'toolproxy_upstream_per_user{upstream="api"}', values: 0x28}
+      - {series: 'toolproxy_attempts_total{upstream="forge",outcome="auth"}', values: 0+1x28}
+      - {series: 'toolproxy_upstream_per_user{upstream="forge"}', values: 1x28}
     alert_rule_test:
       - {eval_time: 1m, alertname: ToolproxyUpstreamRefusesKey}
       - eval_time: 3m
@@ -122,7 +126,7 @@ tests:
           - exp_labels: {severity: warning, instance: a}
             exp_annotations: {summary: "a refused its config file, and may not start again with it. /debug says why."}
 
-  - name: a narrow circuit that stays open; one that closes soon
+  - name: a tool's circuit that stays open; one that closes soon
     interval: 1m
     input_series:
       - {series: 'toolproxy_breaker_blocks{upstream="api"}', values: 1x8}
@@ -133,7 +137,7 @@ tests:
         alertname: ToolproxyCallsBlocked
         exp_alerts:
           - exp_labels: {severity: warning, upstream: api}
-            exp_annotations: {summary: "A tool, client or session keeps failing at api, so its calls are refused."}
+            exp_annotations: {summary: "A tool of api keeps failing, so its circuit is open. /debug names it."}
 
   - name: an upstream that keeps failing; one that failed and is no longer called
     interval: 1m
@@ -165,9 +169,21 @@ tests:
         alertname: ToolproxyUpstreamOverloaded
         exp_alerts:
           - exp_labels: {severity: warning, upstream: api}
-            exp_annotations: {summary: "api times out under load, so the proxy sends it fewer calls at once."}
+            exp_annotations: {summary: "api times out under load, so calls that timed out wait in line."}
       - eval_time: 7m
         alertname: ToolproxyFleetNotSharing
         exp_alerts:
           - exp_labels: {severity: warning, instance: a}
-            exp_annotations: {summary: "a reaches Redis but cannot share breakers and pauses. Check its ACL user."}
+            exp_annotations: {summary: "a reaches Redis but cannot share its shared_rate_limit. Check its ACL user."}
+
+  - name: a server that keeps dying; one that died once
+    interval: 1m
+    input_series:
+      - {series: 'toolproxy_upstream_restarts_total{upstream="files"}', values: 0+1x10}
+      - {series: 'toolproxy_upstream_restarts_total{upstream="once"}', values: 0 1x9}
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: ToolproxyUpstreamRestarting
+        exp_alerts:
+          - exp_labels: {severity: warning, upstream: files}
+            exp_annotations: {summary: The MCP server files keeps dying. /debug has its last output.}

@@ -24,6 +24,10 @@ func (c *call) countGaveUp(started time.Time) {
 
 func (c *call) usesOwnCredential() bool {
 	return slices.ContainsFunc(c.catalog.config.Upstreams, func(u *config.Upstream) bool {
-		return u.Name == c.entry.Upstream && slices.ContainsFunc(u.CallerHeaders, func(name string) bool { return name != tool.UserHeader })
+		return u.Name == c.entry.Upstream && takesUsersCredentials(u)
 	})
+}
+
+func takesUsersCredentials(u *config.Upstream) bool {
+	return slices.ContainsFunc(u.CallerHeaders, func(name string) bool { return name != tool.UserHeader })
 }

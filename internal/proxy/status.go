@@ -20,6 +20,7 @@ func (p *Proxy) Upstreams() []telemetry.UpstreamStatus {
 	for i, state := range current.upstreams {
 		statuses[i] = state.status(p.redactor)
 		statuses[i].Problem = cmp.Or(statuses[i].Problem, p.redactor.String(current.config.Problem(state.name)))
+		statuses[i].PerUser = takesUsersCredentials(current.config.Upstreams[i])
 		statuses[i].MaxConcurrency = current.config.Upstreams[i].MaxConcurrency
 		byUpstream[state] = &statuses[i]
 	}

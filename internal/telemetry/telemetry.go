@@ -59,7 +59,7 @@ func New(log *zap.Logger, redactor *redact.Redactor, tracer trace.Tracer, maxLoc
 		transitions: counter("breaker_transitions_total", "Changes of a breaker's state.", "upstream", "to"),
 		hedges:      counter("hedges_total", "Second attempts started beside a slow one, by whether they answered the call.", "upstream", "outcome"),
 		exhausted:   counter("retry_budget_exhausted_total", "Retries and hedges not made for lack of budget.", "upstream"),
-		throttled:   counter("throttled_total", "Calls that pacing or a limit delayed (paced, queued) or refused (held, queue_full, too_late, too_slow).", "upstream", "reason"),
+		throttled:   counter("throttled_total", "Calls that a line or a limit delayed (paced, queued) or refused (queue_full, too_late).", "upstream", "reason"),
 		rejected:    counter("rejected_requests_total", "Requests refused before they became a call, by HTTP status.", "code"),
 		lateWrites:  counter("late_writes_total", "Writes that ended after their caller was told that they may have run, by how: ok, failed or unknown.", "tool", "outcome"),
 		rescued:     counter("rescued_calls_total", "Calls that succeeded and would have failed without the proxy, by what saved them.", "tool", "by"),

@@ -39,8 +39,8 @@ type WaitReason string
 const (
 	Backoff    WaitReason = "backoff"     // the delay before a retry
 	StatedWait WaitReason = "retry_after" // a delay that the upstream asked for
-	Outage     WaitReason = "breaker"     // the end of a young outage, or its turn to probe
-	Paced      WaitReason = "paced"       // a pause or a window after a rate limit
+	Outage     WaitReason = "breaker"     // an open circuit's next probe
+	Paced      WaitReason = "paced"       // its turn in line, after a rate limit or a timeout
 	Queued     WaitReason = "queued"      // a limit on rate or concurrency
 )
 

@@ -29,6 +29,8 @@ type UpstreamStatus struct {
 	RetryTokens    float64  `json:"retry_tokens"`
 	PacedTools     []string `json:"paced_tools"`
 	TokenFetches   uint64   `json:"token_fetches,omitzero"`
+	// PerUser says that each user brings a credential of their own.
+	PerUser bool `json:"-"`
 }
 
 // BreakerStatus is a breaker's state now. Its times are in seconds.
@@ -79,6 +81,14 @@ func (t *Telemetry) WatchUpstreams(list func() []UpstreamStatus) {
 		func(s UpstreamStatus) float64 { return Flag(s.Problem == "") })
 	watch("oauth2_token_fetches_total", "Times that an OAuth2 token was asked for.", prometheus.CounterValue,
 		func(s UpstreamStatus) float64 { return float64(s.TokenFetches) })
+	watch("upstream_failure_share", "From 0 to 1: the share of the last five minutes' attempts that failed by the upstream's fault.", prometheus.GaugeValue,
+		func(s UpstreamStatus) float64 { return s.FailureShare })
+	watch("failing_tools", "Tools that have had no success since a failure.", prometheus.GaugeValue,
+		func(s UpstreamStatus) float64 { return float64(len(s.FailingTools)) })
+	watch("upstream_restarts_total", "Times that an MCP server's child died or was replaced.", prometheus.CounterValue,
+		func(s UpstreamStatus) float64 { return float64(s.Restarts.Count) })
+	watch("upstream_per_user", "1 if each user brings a credential of their own, else 0.", prometheus.GaugeValue,
+		func(s UpstreamStatus) float64 { return Flag(s.PerUser) })
 }
 
 // Flag is a condition as a gauge's value.

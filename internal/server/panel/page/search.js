@@ -2,7 +2,7 @@
 
 const WAITS = {
   backoff: "before retrying", retry_after: "as the upstream asked", breaker: "for the outage to end",
-  paced: "for a rate limit", queued: "in the queue",
+  paced: "in the line of retries", queued: "in the queue",
 };
 const BLOCK_REASONS = { repeated: "it kept failing", cycle: "it is part of a loop", may_have_run: "it may have run" };
 

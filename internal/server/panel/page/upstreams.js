@@ -2,8 +2,7 @@
 
 const BUDGET_TOKENS = 20;
 const THROTTLED = {
-  paced: "paced", queued: "queued", abandoned: "left the queue",
-  held: "refused while held", queue_full: "refused by a full queue", too_late: "refused as too late", too_slow: "refused for a short deadline",
+  paced: "waited in line", queued: "queued", abandoned: "left the queue", queue_full: "refused by a full queue", too_late: "refused as too late",
 };
 
 function upstreamsView(stats, filter) {
@@ -16,7 +15,7 @@ function upstreamsView(stats, filter) {
     { title: "Breaker", cell: breakerView },
     { title: "Retry budget", kind: "tight", hint: "Tokens left for retries and hedges", cell: (u) => budgetView(u.retry_tokens) },
     { title: "Running", kind: "number", hint: "Attempts in flight now, and max_concurrency", cell: (u) => [count(u.running), span("quiet", ` of ${number(u.max_concurrency)}`)] },
-    { title: "Waiting", kind: "number", hint: "Calls that pacing, a limit or a young outage holds back now", cell: (u) => count(u.waiting, "warn") },
+    { title: "Waiting", kind: "number", hint: "Calls that a limit, a line of retries or an open circuit holds back now", cell: (u) => count(u.waiting, "warn") },
     { title: "Attempts", kind: "number", cell: (u) => count(u.attempts) },
     { title: "Proxy retries", kind: "number", cell: (u) => count(u.retries) },
     { title: "Notes", kind: "wide", cell: upstreamNotes },
@@ -62,7 +61,7 @@ function breakerView({ breaker, blocks }) {
   const { state, failures, failure_threshold: threshold } = breaker;
   const timeLeft = (circuit) => span("quiet tight", circuit.probe_in > 0 ? `probe in ${duration(circuit.probe_in)}` : "the next call probes");
   if (state !== "closed") return pills(pill("bad", "open"), timeLeft(breaker));
-  if (blocks.length > 0) return [pills(pill("bad", `open for ${counted(blocks.length, "tool")}`)), firstFew(blocks, (b) => line(named(b.tool ?? ""), " ", timeLeft(b)))];
+  if (blocks.length > 0) return [pills(pill("bad", `open for ${counted(blocks.length, "tool")}`)), firstFew(blocks, (b) => line(named(b.tool), " ", timeLeft(b)))];
   if (failures === 0) return pill("nil", "closed");
   return pills(pill("quiet", "closed"), span("quiet tight", failures < threshold ? `${failures} of ${threshold} failures` : counted(failures, "failure")));
 }
@@ -80,8 +79,8 @@ function budgetView(tokens) {
 function upstreamNotes(u) {
   const hedges = sum(Object.values(u.hedges)), more = u.paced_tools.length - 1;
   return pills(
-    more >= 0 && pill("warn", `pacing ${u.paced_tools[0]}${more > 0 ? ` and ${number(more)} more` : ""}`),
-    Object.entries(u.tool_concurrency).map(([name, limit]) => pill("warn", `${name} held to ${number(limit)} at once`)),
+    more >= 0 && pill("warn", `retries in line for ${u.paced_tools[0]}${more > 0 ? ` and ${number(more)} more` : ""}`),
+    Object.entries(u.tool_concurrency).map(([name, limit]) => pill("warn", `${name} is overloaded: ${number(limit)} at once after a timeout`)),
     u.budget_exhausted > 0 && pill("warn", `${number(u.budget_exhausted)} over budget`),
     countPills(u.throttled, THROTTLED),
     hedges > 0 && pill("quiet", `${counted(hedges, "hedge")}, ${number(u.hedges.won ?? 0)} won`),

@@ -38,7 +38,7 @@ function summaryView(stats) {
     counted(store.idempotency_keys, "idempotency key"),
     store.idempotency_undelivered > 0 && `${number(store.idempotency_undelivered)} undelivered`,
     store.errors > 0 && counted(store.errors, "error"),
-    store.kind === "redis" && (store.fleet_sharing ? "sharing breakers and pauses" : "not sharing breakers or pauses"),
+    store.kind === "redis" && !store.fleet_sharing && "not sharing its rate",
     store.fleet_replicas > 1 && `${counted(store.fleet_replicas, "replica")} share a rate`,
   ];
   return [
