@@ -1,11 +1,12 @@
 package server
 
 import (
+	"bytes"
 	"fmt"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-chi/chi/v5"
@@ -41,28 +42,55 @@ type outcomeReply struct {
 	Additions jsontext.Value `json:"content,omitzero"`
 }
 
+// replyScratch is the memory in which an outcome is encoded. It is reused, unless the reply was large.
+type replyScratch struct {
+	head outcomeReply
+	body bytes.Buffer
+}
+
+const maxReusedReply = 64 << 10
+
+var replyScratches = sync.Pool{New: func() any { return new(replyScratch) }}
+
+func (r *replyScratch) release() {
+	if r.body.Cap() <= maxReusedReply {
+		r.head = outcomeReply{}
+		r.body.Reset()
+		replyScratches.Put(r)
+	}
+}
+
 func (s *Server) sendOutcome(w http.ResponseWriter, status int, o *tool.Outcome) {
-	head := outcomeReply{Outcome: *o}
+	scratch := replyScratches.Get().(*replyScratch)
+	defer scratch.release()
+	head, body := &scratch.head, &scratch.body
+	head.Outcome = *o
 	if o.Structured {
 		head.Additions = result.Additions(o.Content, o.Result)
 	}
 	// The result is known to be valid JSON. The encoder would check it again,
 	// which for a large one costs more than the rest of the call.
 	head.Result = nil
-	body, err := json.Marshal(head, tool.ResultOptions)
-	switch {
-	case err != nil:
+	if err := json.MarshalWrite(body, head, tool.ResultOptions); err != nil {
 		s.refuse(w, http.StatusInternalServerError, "The reply could not be written as JSON.")
-	case len(o.Result) == 0:
-		s.send(w, status, append(body, '\n'))
-	default:
-		s.send(w, status, slices.Concat(body[:len(body)-len("}")], []byte(`,"result":`), o.Result, []byte("}\n")))
+		return
 	}
+	if len(o.Result) > 0 {
+		body.Truncate(body.Len() - len("}"))
+		body.Grow(len(`,"result":`) + len(o.Result) + len("}\n"))
+		body.WriteString(`,"result":`)
+		body.Write(o.Result)
+		body.WriteByte('}')
+	}
+	body.WriteByte('\n')
+	s.send(w, status, body.Bytes())
 }
 
+// Every reply shares these values, so they are never changed.
+var jsonContentType, noSniff = []string{"application/json"}, []string{"nosniff"}
+
 func (s *Server) send(w http.ResponseWriter, status int, body []byte) {
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header()["Content-Type"], w.Header()["X-Content-Type-Options"] = jsonContentType, noSniff
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	s.closeIfDraining(w)
 	s.limitWriting(w)
