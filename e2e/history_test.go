@@ -51,7 +51,7 @@ upstreams:
 			}
 			steps = append(steps, fmt.Sprint(attempt.Outcome, " ", attempt.Status))
 		}
-		if got := strings.Join(steps, ", "); got != "transient 0, backoff, rate_limit 429, paced, server 503" || record.Type != "server" {
+		if got := strings.Join(steps, ", "); got != "transient 0, backoff, rate_limit 429, retry_after, server 503" || record.Type != "server" {
 			t.Errorf("%s: the steps are %s in %s", key, got, reply.Text)
 		}
 		if !strings.Contains(reply.Text, "timed out after 1s") || strings.Contains(reply.Text, "a-private-word") {

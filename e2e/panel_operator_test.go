@@ -43,7 +43,7 @@ func TestPanelTellsTheStoryOfACall(t *testing.T) {
 	tab := openPanel(t, p.URL+"/debug/")
 
 	tab.search(id)
-	tab.shows("#found tbody", "transient", "timed out after 1s", "Waited before retrying", "HTTP 429", "Waited for a rate limit", "HTTP 503")
+	tab.shows("#found tbody", "transient", "timed out after 1s", "Waited before retrying", "HTTP 429", "Waited as the upstream asked", "HTTP 503")
 	tab.click(`#found a[href="#chat-7"]`)
 	tab.shows("#found", "chat-7", "blocked", "Clear", id)
 	for _, name := range []string{"get", "api"} {

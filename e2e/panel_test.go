@@ -235,15 +235,17 @@ upstreams:
 	}
 }
 
-func TestPanelShowsTheStoreAndPacing(t *testing.T) {
+func TestPanelShowsTheStoreLimitsAndSignIns(t *testing.T) {
 	redis := redistest.Start(t)
 	api := startAPI(t, func(_ int, w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/token" {
 			io.WriteString(w, `{"access_token": "token-0123456789", "token_type": "bearer", "expires_in": 3600}`)
 			return
 		}
-		w.Header().Set("Retry-After", "60")
-		w.WriteHeader(http.StatusTooManyRequests)
+		if r.URL.Path == "/mcp" {
+			w.Header().Set("WWW-Authenticate", `Bearer resource_metadata="http://`+r.Host+`/metadata"`)
+			w.WriteHeader(http.StatusUnauthorized)
+		}
 	})
 	p := startProxy(t, `
 store: `+redis.URL()+`
@@ -251,15 +253,18 @@ upstreams:
   api:
     url: `+api.URL+`
     oauth2: {token_url: `+api.URL+`/token, client_id: id, client_secret: secret-0123456789}
+    rate_limit: 1/h
     tools: {search: {path: /}}
   files:
     mcp: {url: "http://`+freeAddress(t)+`/mcp"}
-`)
+  tracker:
+    mcp: {url: "`+api.URL+`/mcp"}
+`, "HOME="+t.TempDir(), "XDG_CONFIG_HOME="+t.TempDir())
 	tab := openPanel(t, p.URL+"/debug")
 	tab.shows("#summary", "Store up")
 	p.invoke(`{"tool": "search"}`)
 	p.invoke(`{"tool": "search"}`)
-	tab.shows("#upstreams", "pacing search", "1 refused while held", "1 token asked for", "Not connected")
+	tab.shows("#upstreams", "1 refused as too late", "1 token asked for", "Not connected", "toolproxy login tracker")
 
 	redis.Kill()
 	p.invoke(`{"tool": "search", "session": "s"}`)

@@ -23,6 +23,7 @@ type Call struct {
 	t        *Telemetry
 	caller   *tool.Client
 	session  string
+	keyed    bool
 	trace    tool.Trace
 	span     trace.Span // nil when tracing is off
 	timeline *timeline
@@ -30,7 +31,7 @@ type Call struct {
 
 // StartCall begins to follow a call.
 func (t *Telemetry) StartCall(call *tool.Call) Call {
-	c := Call{Start: time.Now(), Label: UnknownTool, t: t, caller: call.Client, timeline: &timeline{}}
+	c := Call{Start: time.Now(), Label: UnknownTool, t: t, caller: call.Client, keyed: call.IdempotencyKey != "", timeline: &timeline{}}
 	c.session = c.withoutCredentials(call.Session)
 	c.startSpan(call.Trace)
 	return c
@@ -98,6 +99,9 @@ func (c *Call) count(o *tool.Outcome, record *CallRecord) {
 	}
 	if record.Repair != "" {
 		t.repairs.WithLabelValues(c.Label, string(record.Repair)).Inc()
+	}
+	if o.Type == tool.Blocked && o.Action == tool.Verify { // it repeats a write that may have run
+		c.DuplicatePrevented()
 	}
 	if o.Source != "" {
 		t.sources.WithLabelValues(c.Label, string(o.Source)).Inc()

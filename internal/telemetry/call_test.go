@@ -55,6 +55,18 @@ func TestARescuedCallCountsOnce(t *testing.T) {
 	}
 }
 
+func TestALateReplyRescuesOnlyACallThatCanBeRepeated(t *testing.T) {
+	for want, request := range map[bool]tool.Call{true: {Client: tool.Anonymous, IdempotencyKey: "k"}, false: {Client: tool.Anonymous}} {
+		telemetry := New(zap.NewNop(), redact.New(), nil, 10)
+		call := telemetry.StartCall(&request)
+		call.Listening(&tool.Outcome{Status: tool.Error})
+		call.End(&tool.Outcome{Status: tool.OK, Rescued: tool.ByLateReply}, "")
+		if got := series(telemetry, "rescued"); strings.Contains(got, "late_reply") != want {
+			t.Errorf("with the key %q: %s", request.IdempotencyKey, got)
+		}
+	}
+}
+
 func TestALateWriteShowsWhatWasToldAndHowItEnded(t *testing.T) {
 	told := tool.Outcome{ID: "c_1", Status: tool.Error, Type: tool.Transient, Executed: tool.MaybeExecuted}
 	for ending, outcome := range map[string]tool.Outcome{

@@ -82,7 +82,7 @@ func (c *Call) finalRecord(o *tool.Outcome) (r *CallRecord, late bool) {
 	defer t.mu.Unlock()
 	t.ended, t.final = true, c.record(o)
 	r = &t.final
-	r.History, r.Waits, r.Late, r.Rescued = inStartOrder(t.attempts), t.waits, t.listening, rescueOf(o, t.listening)
+	r.History, r.Waits, r.Late, r.Rescued = inStartOrder(t.attempts), t.waits, t.listening, c.rescueOf(o, t.listening)
 	return r, r.Late
 }
 
@@ -110,10 +110,12 @@ func repairStateOf(o *tool.Outcome) tool.RepairState {
 }
 
 // rescueOf names the last thing that saved a call, so that each counts once.
-func rescueOf(o *tool.Outcome, late bool) tool.Rescue {
+func (c *Call) rescueOf(o *tool.Outcome, late bool) tool.Rescue {
 	switch {
 	case o.Status != tool.OK || o.Replayed:
 		return ""
+	case late && c.session == "" && !c.keyed:
+		return "" // no repeat can collect its result
 	case o.Source == tool.FromFallback:
 		return tool.ByFallback
 	case o.Source == tool.FromStale:
