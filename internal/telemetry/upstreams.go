@@ -52,11 +52,12 @@ type BlockStatus struct {
 
 // WatchUpstreams adds the metrics that are read from list at each scrape.
 func (t *Telemetry) WatchUpstreams(list func() []UpstreamStatus) {
+	collector := &upstreamCollector{list: list}
 	watch := func(name, help string, kind prometheus.ValueType, value func(UpstreamStatus) float64) {
 		desc := prometheus.NewDesc("toolproxy_"+name, help, []string{"upstream"}, nil)
-		t.Registry.MustRegister(upstreamMetric{desc, kind, value, list})
+		collector.metrics = append(collector.metrics, upstreamMetric{desc, kind, value})
 	}
-	watch("breaker_state", "A breaker's state: 0 closed, 1 half-open, 2 open.", prometheus.GaugeValue,
+	watch("breaker_state", "A breaker's state: 0 closed, 2 open. A probe changes nothing.", prometheus.GaugeValue,
 		func(s UpstreamStatus) float64 { return float64(s.Breaker.State) })
 	watch("upstream_failing_seconds", "How long an upstream has been failing with no success, up to its last failure; else 0.", prometheus.GaugeValue,
 		func(s UpstreamStatus) float64 {
@@ -89,6 +90,7 @@ func (t *Telemetry) WatchUpstreams(list func() []UpstreamStatus) {
 		func(s UpstreamStatus) float64 { return float64(s.Restarts.Count) })
 	watch("upstream_per_user", "1 if each user brings a credential of their own, else 0.", prometheus.GaugeValue,
 		func(s UpstreamStatus) float64 { return Flag(s.PerUser) })
+	t.Registry.MustRegister(collector)
 }
 
 // Flag is a condition as a gauge's value.
@@ -103,13 +105,24 @@ type upstreamMetric struct {
 	desc  *prometheus.Desc
 	kind  prometheus.ValueType
 	value func(UpstreamStatus) float64
-	list  func() []UpstreamStatus
 }
 
-func (m upstreamMetric) Describe(out chan<- *prometheus.Desc) { out <- m.desc }
+// upstreamCollector lists the upstreams once for all their metrics, as that goes through every tool.
+type upstreamCollector struct {
+	list    func() []UpstreamStatus
+	metrics []upstreamMetric
+}
 
-func (m upstreamMetric) Collect(out chan<- prometheus.Metric) {
-	for _, status := range m.list() {
-		out <- prometheus.MustNewConstMetric(m.desc, m.kind, m.value(status), status.Name)
+func (c *upstreamCollector) Describe(out chan<- *prometheus.Desc) {
+	for _, m := range c.metrics {
+		out <- m.desc
+	}
+}
+
+func (c *upstreamCollector) Collect(out chan<- prometheus.Metric) {
+	for _, status := range c.list() {
+		for _, m := range c.metrics {
+			out <- prometheus.MustNewConstMetric(m.desc, m.kind, m.value(status), status.Name)
+		}
 	}
 }
