@@ -119,7 +119,7 @@ upstreams:
 			call("alive", 200)
 			call("dead", 500)
 		}
-		tab.shows(upstreamRow("partly"), "open for 1 tool", "dead probe in")
+		tab.shows(upstreamRow("partly"), "dead open probe in")
 		tab.lacks(upstreamRow("partly"), "closed")
 		tab.shows("#summary", "Open breakers 1")
 	})

@@ -179,7 +179,7 @@ defaults:
 upstreams:
   search:
     url: `+api.URL+`
-    tools: {search: {path: /search}}
+    tools: {search: {path: /search, fallback: cached}}
   other:
     url: `+api.URL+`
     tools:

@@ -61,7 +61,7 @@ function breakerView({ breaker, blocks }) {
   const { state, failures, failure_threshold: threshold } = breaker;
   const timeLeft = (circuit) => span("quiet tight", circuit.probe_in > 0 ? `probe in ${duration(circuit.probe_in)}` : "the next call probes");
   if (state !== "closed") return pills(pill("bad", "open"), timeLeft(breaker));
-  if (blocks.length > 0) return [pills(pill("bad", `open for ${counted(blocks.length, "tool")}`)), firstFew(blocks, (b) => line(named(b.tool), " ", timeLeft(b)))];
+  if (blocks.length > 0) return firstFew(blocks, (b) => line(pills(named(b.tool), pill("bad", "open"), timeLeft(b))));
   if (failures === 0) return pill("nil", "closed");
   return pills(pill("quiet", "closed"), span("quiet tight", failures < threshold ? `${failures} of ${threshold} failures` : counted(failures, "failure")));
 }
