@@ -9,7 +9,7 @@ groups:
         annotations:
           summary: Prometheus cannot scrape the proxy. It is down, or refuses the key.
 
-      # Looking back keeps the alert on when a breaker closes and soon opens again.
+      # Looking back keeps the alert on between the calls of a quiet upstream.
       - alert: ToolproxyBreakerOpen
         expr: max by (upstream) (max_over_time(toolproxy_breaker_state[1m])) == 2
         labels: {severity: warning}

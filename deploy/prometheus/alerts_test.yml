@@ -25,11 +25,11 @@ tests:
           - exp_labels: {severity: critical, job: toolproxy}
             exp_annotations: *down
 
-  - name: a breaker that opens, closes for a moment, and closes for good
+  - name: a breaker that opens, is idle for a moment, and closes; one left idle
     interval: 30s
     input_series:
-      - {series: 'toolproxy_breaker_state{upstream="api"}', values: 0 2 2 0 2 0 0 0 0}
-      - {series: 'toolproxy_breaker_state{upstream="idle"}', values: 0x8}
+      - {series: 'toolproxy_breaker_state{upstream="api"}', values: 0 2 2 1 2 0 0 0 0}
+      - {series: 'toolproxy_breaker_state{upstream="idle"}', values: 1x8}
     alert_rule_test:
       - {eval_time: 0s, alertname: ToolproxyBreakerOpen}
       - eval_time: 90s

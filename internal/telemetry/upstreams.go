@@ -57,7 +57,7 @@ func (t *Telemetry) WatchUpstreams(list func() []UpstreamStatus) {
 		desc := prometheus.NewDesc("toolproxy_"+name, help, []string{"upstream"}, nil)
 		collector.metrics = append(collector.metrics, upstreamMetric{desc, kind, value})
 	}
-	watch("breaker_state", "A breaker's state: 0 closed, 2 open. A probe changes nothing.", prometheus.GaugeValue,
+	watch("breaker_state", "A breaker's state: 0 closed, 2 open, 1 open with no call to probe it.", prometheus.GaugeValue,
 		func(s UpstreamStatus) float64 { return float64(s.Breaker.State) })
 	watch("upstream_failing_seconds", "How long an upstream has been failing with no success, up to its last failure; else 0.", prometheus.GaugeValue,
 		func(s UpstreamStatus) float64 {
