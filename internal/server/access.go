@@ -36,7 +36,7 @@ func (s *Server) adminOnly(next handler) handler {
 		}
 		status := http.StatusForbidden
 		// After a 403, a browser would keep sending the same password, and never ask for another.
-		if _, _, fromBrowser := r.BasicAuth(); fromBrowser {
+		if _, _, fromBrowser := r.BasicAuth(); fromBrowser && r.URL.Path == "/debug" {
 			status = http.StatusUnauthorized
 			w.Header().Set("WWW-Authenticate", challenge(true))
 		}
