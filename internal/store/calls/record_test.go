@@ -41,6 +41,32 @@ func TestVersion1RecordsAreRead(t *testing.T) {
 	}
 }
 
+func TestVersion2RecordsAreRead(t *testing.T) {
+	fixture := func(name string) (*Records, *Record) {
+		data, err := os.ReadFile("testdata/v2/" + name + ".json")
+		if err != nil {
+			t.Fatal(err)
+		}
+		k, _ := holding(t, data)
+		return k, k.decode(write.Client, data)
+	}
+	k, rec := fixture("in-doubt")
+	if o := rec.Reply(); o.Cause != "timed out" || string(o.UpstreamBody) != `{"a":1}` || string(o.ErrorData) != `{"b":2}` || string(o.HTTP.Body) != "bytes" {
+		t.Errorf("%+v", o)
+	}
+	repeat := claim(t, k, deduplicated)
+	defer repeat.Close()
+	if value, inDoubt := repeat.Running.InDoubt(); value != "first" || !inDoubt {
+		t.Errorf("a repeat carries %q", value)
+	}
+	k, rec = fixture("listening")
+	if !rec.Lost() || !rec.Left || !rec.Listening || rec.Wait != 50*time.Second || rec.Repeat != `session "s" 01` || rec.Repair.Record != "session:a" {
+		t.Errorf("%+v", rec)
+	}
+	outcome, err := replay(t.Context(), k, write)
+	wantUnknown(t, outcome, err)
+}
+
 func TestAnUnreadableRecordIsNeitherFreeNorOverwritten(t *testing.T) {
 	for _, record := range []string{`{"v":3,"state":"free"}`, `{"v":2,"state":"done"}`, `{"v":1,"state":"paused"}`, `{"v":1,"state":"done"}`, `{"v":1,`, "null", ""} {
 		k, shared := holding(t, []byte(record))
