@@ -26,6 +26,8 @@ type Arguments struct {
 	// Parse has to check the arguments, and keeps its finding to spare a second check.
 	checkedBy *Schema
 	finding   error
+	altered   []string
+	wasBroken bool
 }
 
 // Parse reads and mends a call's arguments, and lists what it mended. Empty
@@ -45,11 +47,16 @@ func Parse(raw []byte, s *Schema, maxDepth int) (a Arguments, fixes []string, er
 	if a.root.Kind != jsontree.Object {
 		return Arguments{}, nil, fmt.Errorf("the arguments must be a JSON object, not %s", typeOf(a.root))
 	}
+	a.wasBroken = len(fixes) > 0
 	if c := s.load(); c != nil {
 		err := c.check(a)
-		mended := mend(c.root, a, err == nil, maxDepth)
-		if fixes = append(fixes, mended...); err == nil || len(mended) == 0 {
+		m := mender{schema: c.root, root: a.root, valid: err == nil, spellingOnly: s.advisory, maxDepth: maxDepth}
+		m.mend(len(text))
+		fixes, a.altered = append(fixes, m.fixes.list()...), m.altered.list()
+		if err == nil || m.fixes.count == 0 {
 			a.checkedBy, a.finding = s, c.inWords(err)
+		} else if !s.advisory {
+			a.wasBroken = true
 		}
 	}
 	if len(fixes) > 0 {
@@ -57,6 +64,13 @@ func Parse(raw []byte, s *Schema, maxDepth int) (a Arguments, fixes []string, er
 	}
 	return a, fixes, nil
 }
+
+// Altered lists those of Parse's fixes that renamed or dropped something, of
+// which the model must be told.
+func (a Arguments) Altered() []string { return a.altered }
+
+// WasBroken reports whether the call would surely have failed without Parse's fixes.
+func (a Arguments) WasBroken() bool { return a.wasBroken }
 
 // JSON returns the object: the model's own bytes, if nothing changed them.
 func (a Arguments) JSON() jsontext.Value {
@@ -81,6 +95,11 @@ func (a Arguments) Without(fixed jsontext.Value) Arguments {
 		return fromMembers(others)
 	}
 	return a
+}
+
+// Overridden names the members of a that the object fixed has too.
+func (a Arguments) Overridden(fixed jsontext.Value) []string {
+	return slices.DeleteFunc(presetsIn(fixed).Names(), func(name string) bool { return !a.root.Has(name) })
 }
 
 // WithFixed adds the members of the object fixed, in place of any of a's own.

@@ -53,7 +53,7 @@ func (m *mender) openEnvelope() {
 	m.probe(nil, "")
 	fields := fieldsOf(m.prober.schemas)
 	if slices.Contains(envelopes, envelope.Name) && !fields.has(envelope.Name) && slices.ContainsFunc(envelope.Value.Names(), fields.has) {
-		m.note([]int{0}, "took the arguments out of it")
+		m.alter([]int{0}, "took the arguments out of it")
 		*m.root = *envelope.Value
 	}
 }
@@ -81,7 +81,7 @@ func (m *mender) mendNames(object *jsontree.Value, route []int) {
 				members = slices.Clone(object.Members())
 			}
 			members[i].Name = meant[0]
-			m.note(append(route, i), "read the name as "+fieldName(meant[0]))
+			m.alter(append(route, i), "read the name as "+fieldName(meant[0]))
 		}
 	}
 	if members != nil {

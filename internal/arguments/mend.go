@@ -9,52 +9,53 @@ import (
 	"toolproxy/internal/jsontree"
 )
 
-const maxListedFixes = 20
-
 // mender walks the arguments, and changes values that the schema surely rules
 // out into the one thing that they can mean. The rules are in slips.go and fields.go.
 type mender struct {
-	prober   prober
-	schema   *jsonschema.Schema
-	root     *jsontree.Value
-	valid    bool
-	maxDepth int
-	fixes    []string
-	count    int
+	prober       prober
+	schema       *jsonschema.Schema
+	root         *jsontree.Value
+	valid        bool // only the spelling of integers may change
+	spellingOnly bool // only the spelling of types may change
+	maxDepth     int
+
+	fixes, altered notes // see Arguments.Altered
 }
 
-// mend changes a's tree in place, and lists the changes. In valid arguments it
-// changes only the spelling of integers.
-func mend(s *jsonschema.Schema, a Arguments, valid bool, maxDepth int) []string {
-	m := mender{prober: prober{steps: 4 * stepLimit(len(a.text))}, schema: s, root: a.root, valid: valid, maxDepth: maxDepth}
-	if !valid {
+// mend changes the tree in place. Its text had the given size.
+func (m *mender) mend(size int) {
+	m.prober.steps = 4 * stepLimit(size)
+	if m.mayAlter() {
 		m.openEnvelope()
 	}
 	// One fix can settle which branch of a union is meant, and so allow another.
 	const maxPasses = 8
-	for pass, before := 0, -1; before < m.count && pass < maxPasses; pass++ {
-		before = m.count
+	for pass, before := 0, -1; before < m.fixes.count && pass < maxPasses; pass++ {
+		before = m.fixes.count
 		m.mendChildren(m.root, make([]int, 0, 8))
 	}
-	if m.count > len(m.fixes) {
-		m.fixes = append(m.fixes, fmt.Sprintf("and %d more like these", m.count-len(m.fixes)))
-	}
-	return m.fixes
 }
 
+func (m *mender) mayAlter() bool { return !m.valid && !m.spellingOnly }
+
 func (m *mender) mendChildren(parent *jsontree.Value, route []int) {
-	if !m.valid && parent.Kind == jsontree.Object {
+	if m.mayAlter() && parent.Kind == jsontree.Object {
 		m.mendNames(parent, route)
 	}
 	dropped := map[string]bool{}
 	for i, child := range parent.Children() {
 		route := append(route, i)
-		if meant, fix := m.meaningOf(child.Value, parent, route); meant != nil {
-			*child.Value = *meant
-			m.note(route, fix)
-		} else if fix != "" {
+		switch meant, fix := m.meaningOf(child.Value, parent, route); {
+		case fix == "":
+		case meant == nil:
 			dropped[child.Name] = true
-			m.note(route, fix)
+			m.alter(route, fix)
+		case meant.Kind == jsontree.Null && !spellsNull(child.Value):
+			*child.Value = *meant
+			m.alter(route, fix)
+		default:
+			*child.Value = *meant
+			m.fixes.add(m.root, route, fix)
 		}
 		if child.Value.Len() > 0 {
 			m.mendChildren(child.Value, route)
@@ -84,7 +85,7 @@ func (m *mender) meaningOf(v, parent *jsontree.Value, route []int) (meant *jsont
 		return choice, "used the listed spelling " + literal(choice.Text)
 	}
 	if isPlaceholder(v, allowed) {
-		return withoutValue(v, allowed, parent.Kind == jsontree.Object)
+		return m.withoutValue(v, allowed, parent.Kind == jsontree.Object)
 	}
 	if meant = m.retype(v, allowed, route); meant != nil {
 		return meant, "read " + nounFor(v) + " as " + typeOf(meant).String()
@@ -113,7 +114,7 @@ func (m *mender) probe(route []int, text string) types {
 // choiceMeant returns the one listed choice that a string spells in another way.
 // It must follow the probe of route.
 func (m *mender) choiceMeant(v *jsontree.Value, route []int) *jsontree.Value {
-	if v.Kind != jsontree.String {
+	if v.Kind != jsontree.String || m.spellingOnly {
 		return nil
 	}
 	var words []string
@@ -128,8 +129,27 @@ func (m *mender) choiceMeant(v *jsontree.Value, route []int) *jsontree.Value {
 	return jsontree.NewString(words[0])
 }
 
-func (m *mender) note(route []int, fix string) {
-	if m.count++; m.count <= maxListedFixes {
-		m.fixes = append(m.fixes, pathAlong(m.root, route).String()+": "+fix)
+func (m *mender) alter(route []int, fix string) {
+	m.fixes.add(m.root, route, fix)
+	m.altered.add(m.root, route, fix)
+}
+
+// notes words the first few fixes, and counts the rest.
+type notes struct {
+	first []string
+	count int
+}
+
+func (n *notes) add(root *jsontree.Value, route []int, fix string) {
+	const maxListed = 20
+	if n.count++; n.count <= maxListed {
+		n.first = append(n.first, pathAlong(root, route).String()+": "+fix)
 	}
+}
+
+func (n *notes) list() []string {
+	if n.count > len(n.first) {
+		return append(n.first, fmt.Sprintf("and %d more like these", n.count-len(n.first)))
+	}
+	return n.first
 }

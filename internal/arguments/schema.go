@@ -15,6 +15,16 @@ import (
 // *Schema accepts any object.
 type Schema struct {
 	compiled func() *compiled // returns nil if the schema does not compile
+	advisory bool
+}
+
+// Advisory returns the schema of a tool that may take more than s says. A value
+// that s rules out may then be meant, so Parse mends only the spelling of its type.
+func (s *Schema) Advisory() *Schema {
+	if s == nil {
+		return nil
+	}
+	return &Schema{compiled: s.compiled, advisory: true}
 }
 
 type compiled struct {
@@ -43,7 +53,7 @@ func Lazy(normal jsontext.Value) *Schema {
 }
 
 func (s *Schema) load() *compiled {
-	if s == nil || s.compiled == nil {
+	if s == nil {
 		return nil
 	}
 	return s.compiled()

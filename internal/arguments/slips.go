@@ -46,17 +46,22 @@ func isPlaceholder(v *jsontree.Value, allowed types) bool {
 
 // withoutValue says what becomes of a placeholder. Null can mean "clear it", so
 // it is sent only if the model spelt it, or if the value cannot be left out.
-func withoutValue(v *jsontree.Value, allowed types, isMember bool) (*jsontree.Value, string) {
+func (m *mender) withoutValue(v *jsontree.Value, allowed types, isMember bool) (*jsontree.Value, string) {
 	optional := isMember && allowed&absent != 0
 	switch {
-	case allowed&nullType != 0 && (!optional || spellsAny(strings.TrimSpace(v.Text), "null", "none", "nil")):
+	case allowed&nullType != 0 && (spellsNull(v) || !optional && !m.spellingOnly):
 		return jsontree.NewLiteral("null"), "read the placeholder as null"
+	case m.spellingOnly:
 	case optional && v.Kind == jsontree.Null:
 		return nil, "dropped a null, since it is optional"
 	case optional:
 		return nil, "dropped an empty value, since it is optional"
 	}
 	return nil, ""
+}
+
+func spellsNull(v *jsontree.Value) bool {
+	return spellsAny(strings.TrimSpace(v.Text), "null", "none", "nil")
 }
 
 // retype returns the same value as another type that is allowed, or nil.

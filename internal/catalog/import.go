@@ -19,7 +19,10 @@ func (l Loader) importDocument(u *config.Upstream, document *openapi.Document) (
 	at := u.OpenAPI.Origin
 	offered := make([]Tool, len(document.Operations))
 	for i, op := range document.Operations {
-		offered[i] = Tool{Tool: tool.Tool{Description: op.Description, InputSchema: op.InputSchema, Effect: op.Effect}, RemoteName: op.Name, Route: op.Route, PromisesJSON: op.PromisesJSON}
+		offered[i] = Tool{
+			Tool: tool.Tool{Description: op.Description, InputSchema: op.InputSchema, Effect: op.Effect}, RemoteName: op.Name,
+			Route: op.Route, DefaultArguments: op.Defaults, PromisesJSON: op.PromisesJSON,
+		}
 		if takes(u, op.Name) {
 			for _, warning := range op.Warnings {
 				found.warn(at, "%s: %s", op.Name, warning)

@@ -85,6 +85,9 @@ func build(t Tool, e *config.ToolEntry) (*Tool, Findings) {
 		}
 	}
 	found.add(t.shapeInput())
+	if t.Validate == config.Advise {
+		t.Schema = t.Schema.Advisory()
+	}
 	t.Fingerprint = t.fingerprint()
 	return &t, found
 }

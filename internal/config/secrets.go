@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"encoding/base64"
 	"net/url"
 	"os"
@@ -45,12 +46,17 @@ func (v value) noteSecrets() value {
 	return v
 }
 
-func (v value) noteSecretsExcept(harmless func(string) bool) {
+func (v value) noteSecretsExcept(harmless func(string) bool) { v.noteSecretsAs("", harmless) }
+
+// noteSecretsAs takes the label of v: its key, or the argument before it.
+func (v value) noteSecretsAs(label string, harmless func(string) bool) {
 	if !v.given() {
 		return
 	}
+	var before string
 	for _, m := range v.Children() {
-		v.child(m).noteSecretsExcept(harmless)
+		v.child(m).noteSecretsAs(cmp.Or(m.Name, before, label, "item"), harmless)
+		before = m.Value.Scalar()
 	}
 	whole, isURL := parseAbsoluteURL(v.text())
 	if isURL {
@@ -58,13 +64,31 @@ func (v value) noteSecretsExcept(harmless func(string) bool) {
 		return
 	}
 	for _, part := range v.loader.outside[v.Value] {
+		// To mask a setting such as PLATFORM would spoil each result that holds the word.
+		isSetting := label != "" && isPlainWords(part) && !namesSecret(label+" "+v.Written()+" "+part)
 		if u, ok := parseAbsoluteURL(part); ok {
 			v.loader.keepURLSecrets(u, part)
-		} else if !harmless(part) {
+		} else if !isSetting && !harmless(part) {
 			v.loader.keepSecret(part)
 			v.loader.keepTokens(part)
 		}
 	}
+}
+
+var (
+	secretName = regexp.MustCompile(`(?i)(key|token|pass|pwd|auth|[^a-z]pat|^pat)([^a-z]|$)|secret|passw|passphrase|credential|authorization|bearer|cookie|\$\{file:`)
+	// identifierKey is a "key" that names a thing, and opens nothing.
+	identifierKey = regexp.MustCompile(`(?i)(project|space|team|board|issue|org|organi[sz]ation|repo|repository|tenant|partition|sort|primary|cache|routing)[-_]?key`)
+)
+
+// namesSecret reports whether a variable's or a header's name says that it holds a credential.
+func namesSecret(name string) bool {
+	return secretName.MatchString(identifierKey.ReplaceAllString(name, ""))
+}
+
+// isPlainWords reports whether text is short, and made of words or numbers in one letter case.
+func isPlainWords(text string) bool {
+	return !looksRandom(text) || text == strings.ToUpper(text) && !looksRandom(strings.ToLower(text))
 }
 
 func parseAbsoluteURL(text string) (*url.URL, bool) {

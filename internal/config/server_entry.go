@@ -18,6 +18,7 @@ type serverReader struct {
 	*loader
 	workspace string          // where children start, and what ${workspaceFolder} is
 	inputs    *jsontree.Value // VS Code's list of the values that it asks for
+	inScript  bool            // a shell will read the text, and expand each $NAME itself
 }
 
 func (r serverReader) read(name string, v value, policy inherited) *Upstream {
@@ -32,7 +33,14 @@ func (r serverReader) read(name string, v value, policy inherited) *Upstream {
 	v.DeleteFunc(func(m jsontree.Member) bool {
 		return m.Value.Is(null) || m.Value.Is(jsontree.String) && m.Value.Text == ""
 	})
-	u.Exclude = v.get("disabledTools").texts()
+	u.Exclude = append(v.get("disabledTools").texts(), v.get("excludeTools").texts()...)
+	if included := v.get("includeTools"); included.given() {
+		u.Include = []string{}
+		for _, item := range included.texts() {
+			name, _, _ := strings.Cut(item, "(") // Gemini CLI allows name(arguments)
+			u.Include = append(u.Include, name)
+		}
+	}
 
 	address, transport := v.first("url", "serverUrl", "httpUrl"), v.first("type", "transport", "transportType")
 	if !transport.isScalar() {
@@ -79,6 +87,7 @@ func (r serverReader) readChild(m *MCP, v value) {
 		m.Env[parentVariable] = r.path
 	}
 
+	r.inScript = shellScript.MatchString(v.Get("command").Scalar() + " " + strings.Join(v.Get("args").Strings(), " "))
 	args := r.expanded(v.get("args"), m.Env)
 	args.noteSecretsExcept(r.isLocalPath)
 	command := strings.TrimSpace(r.expanded(v.get("command"), m.Env).textOrEmpty())
@@ -91,11 +100,15 @@ func (r serverReader) readChild(m *MCP, v value) {
 		return
 	}
 	m.Command, m.Args = words[0], append(words[1:], args.texts()...)
+	for i, arg := range m.Args {
+		m.Args[i] = fromHome(arg)
+	}
 	if filepath.Base(m.Command) != m.Command {
 		m.Command = startingAt(m.Dir, m.Command)
 	}
 }
 
+var shellScript = regexp.MustCompile(`\b(ba|da|z|fi)?sh( -\w+)* -\w*c `)
 var word = regexp.MustCompile(`("[^"]*"|'[^']*'|\S)+`)
 var quoted = regexp.MustCompile(`"([^"]*)"|'([^']*)'`)
 
@@ -108,11 +121,17 @@ func splitCommand(line string) []string {
 	return words
 }
 
-// startingAt makes a path absolute. ~ is the home folder.
-func startingAt(dir, path string) string {
+// fromHome puts the home folder in place of a leading ~.
+func fromHome(path string) string {
 	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
-		return filepath.Join(home, path[1:])
-	} else if filepath.IsAbs(path) {
+		return home + path[1:]
+	}
+	return path
+}
+
+// startingAt makes a path absolute.
+func startingAt(dir, path string) string {
+	if path = fromHome(path); filepath.IsAbs(path) {
 		return path
 	}
 	return filepath.Join(dir, path)
@@ -137,19 +156,17 @@ func (r serverReader) readEnvFile(v value) map[string]string {
 	return env
 }
 
-var secretName = regexp.MustCompile(`(?i)key|token|secret|pass|^authorization$`)
-
 // keepNamedSecrets goes by a header's name, since clients' files and command
 // lines hold their credentials as they are, not in variables.
 func (l *loader) keepNamedSecrets(header http.Header) {
 	for name := range header {
-		if secretName.MatchString(name) {
+		if namesSecret(name) {
 			l.keepSecret(header.Get(name))
 		}
 	}
 }
 
-var clientVariable = regexp.MustCompile(`\$\{((?:[^{}]|\$\{[^{}]*\})*)\}`)
+var clientVariable = regexp.MustCompile(`\$\{((?:[^{}]|\$\{[^{}]*\})*)\}|\$[A-Za-z]\w*`)
 
 // expanded expands the variables of v's strings in place. A name in childEnv is
 // left for the child, as mcp-remote expands those in its arguments by itself.
@@ -165,6 +182,9 @@ func (r serverReader) expanded(v value, childEnv map[string]string) value {
 
 func (r serverReader) expand(v value, text string, childEnv map[string]string) string {
 	return clientVariable.ReplaceAllStringFunc(text, func(written string) string {
+		if written[1] != '{' {
+			return r.expandBare(v, written, childEnv)
+		}
 		expression := written[len("${") : len(written)-len("}")]
 		if builtIn, ok := r.builtIn(expression); ok {
 			return builtIn
@@ -193,10 +213,25 @@ func (r serverReader) expand(v value, text string, childEnv map[string]string) s
 	})
 }
 
+// expandBare expands $NAME, as Gemini CLI does. To other clients a $ is plain
+// text, such as a part of a password, so the warning does not quote it.
+func (r serverReader) expandBare(v value, written string, childEnv map[string]string) string {
+	name := written[1:]
+	_, forChild := childEnv[name]
+	switch text, set := os.LookupEnv(name); {
+	case r.inScript:
+	case set:
+		return r.fromOutside(v, name, text)
+	case name == strings.ToUpper(name) && !forChild:
+		v.warn("a $NAME here names no variable that is set, so it stays as it is written")
+	}
+	return written
+}
+
 // fromOutside notes a variable's text for masking, unless it is plainly a setting:
 // to mask a word such as "development" would spoil results that were whole before.
 func (r serverReader) fromOutside(v value, name, text string) string {
-	if secretName.MatchString(name) || looksRandom(text) {
+	if namesSecret(name) || !isPlainWords(text) {
 		r.outside[v.Value] = append(r.outside[v.Value], text)
 	}
 	return text

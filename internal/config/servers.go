@@ -23,7 +23,7 @@ import (
 // serverLists are the top-level keys that hold servers, themselves or further in.
 var serverLists = []string{"mcpServers", "servers", "mcp", "projects"}
 
-var serverKeys = strings.Fields("command args env envFile cwd url serverUrl httpUrl headers type transport transportType disabled enabled disabledTools")
+var serverKeys = strings.Fields("command args env envFile cwd url serverUrl httpUrl headers type transport transportType disabled enabled disabledTools excludeTools includeTools")
 
 // parentVariable tells a child which config started it, so that an entry which
 // runs toolproxy on the same file, through a shell or a script, ends there.
@@ -79,10 +79,10 @@ func (c *Config) readServers(file, defaults value) {
 	var servers []*Upstream
 	// Of two lists with one name, the first has it.
 	for _, list := range []value{project.get("mcpServers"), file.get("mcpServers"), file.get("servers"), settings.get("servers")} {
-		for name, entry := range list.entries() {
-			name = upstreamName(name)
+		for written, entry := range list.entries() {
+			name := upstreamName(written)
 			sameName := func(u *Upstream) bool { return u.Name == name }
-			if entry.get("disabled").on() || entry.get("enabled").off() {
+			if entry.get("disabled").on() || entry.get("enabled").off() || !isAllowed(settings, written) {
 				continue
 			} else if slices.ContainsFunc(c.Upstreams, sameName) || slices.ContainsFunc(servers, sameName) {
 				entry.warn("skipped, as another upstream has this name")
@@ -109,6 +109,12 @@ func (c *Config) readServers(file, defaults value) {
 	for _, m := range unusable {
 		l.warnings = append(l.warnings, Mistake{m.Line, m.Text + "; this server is skipped"})
 	}
+}
+
+// isAllowed applies Gemini CLI's lists of the servers to use and to leave out.
+func isAllowed(settings value, name string) bool {
+	allowed := settings.Get("allowed").Strings()
+	return (allowed == nil || slices.Contains(allowed, name)) && !slices.Contains(settings.Get("excluded").Strings(), name)
 }
 
 func warnOfUnusedKeys(v value, used []string) {

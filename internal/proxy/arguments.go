@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
 	"toolproxy/internal/arguments"
@@ -22,7 +23,10 @@ func (c *call) readArguments(earlier *tool.Failure) *tool.Failure {
 	}
 	var err error
 	c.arguments, c.fixes, err = arguments.Parse(c.Arguments, schema, c.catalog.config.Limits.MaxJSONDepth)
-	c.parsed = err == nil
+	c.parsed, c.wholeHash = err == nil, tool.Hash{}
+	if c.askedFor != "" {
+		c.fixes = append(c.fixes, "read the tool's name as "+c.Tool)
+	}
 	switch {
 	case c.Refusal != "":
 		return tool.Invalid(c.Refusal)
@@ -35,10 +39,15 @@ func (c *call) readArguments(earlier *tool.Failure) *tool.Failure {
 
 // hash identifies the call, leaving out the named arguments.
 func (c *call) hash(ignore []string) tool.Hash {
-	if !c.parsed {
+	switch {
+	case !c.parsed:
 		return arguments.HashText(c.Tool, c.Arguments)
+	case len(ignore) > 0:
+		return c.ownArguments().Hash(c.Tool, ignore)
+	case c.wholeHash == tool.Hash{}:
+		c.wholeHash = c.ownArguments().Hash(c.Tool, nil)
 	}
-	return c.ownArguments().Hash(c.Tool, ignore)
+	return c.wholeHash
 }
 
 // ownArguments are those that the model has a say in.
@@ -91,21 +100,42 @@ func (c *call) schemaFinding() string {
 	return ""
 }
 
-// remarkOnArguments tells the model what the schema had against a call that was
-// sent all the same: why it may have failed, or what may have been ignored.
+// remarkOnArguments tells the model how its call was changed, and what the schema
+// had against one that was sent all the same.
 func (c *call) remarkOnArguments(o *tool.Outcome) {
+	o.Notice = sentences(c.changes(), o.Notice)
 	if c.request == nil {
 		return
 	}
 	if o.Status == tool.Error {
 		if finding := c.schemaFinding(); finding != "" && o.Attempts > 0 {
-			o.Cause = strings.TrimSuffix("by its schema, "+finding+"; "+o.Cause, "; ")
+			o.SchemaFinding, o.Cause = finding, strings.TrimSuffix("by its schema, "+finding+"; "+o.Cause, "; ")
 		}
 		return
+	}
+	if o.Rescued == "" && (c.arguments.WasBroken() || c.askedFor != "") {
+		o.Rescued = tool.ByMend
 	}
 	// An OpenAPI document lists every field. Other schemas often leave some out on purpose.
 	fromOpenAPI := c.entry.Route != nil && c.entry.RemoteName != ""
 	if unknown := c.entry.Schema.UnknownFields(c.ownArguments().Without(c.entry.DefaultArguments), !fromOpenAPI); unknown != "" {
-		o.Notice = strings.TrimSpace("The tool does not list these fields, and may have ignored them: " + c.redactor.String(unknown) + ". " + o.Notice)
+		o.Notice = sentences("The tool does not list these fields, and may have ignored them: "+c.redactor.String(unknown)+".", o.Notice)
 	}
+}
+
+// changes says what was renamed in the call or dropped from it, if anything.
+func (c *call) changes() (told string) {
+	if c.entry == nil {
+		return ""
+	}
+	if c.askedFor != "" {
+		told = fmt.Sprintf("There is no tool %q, so the call went to %s.", c.askedFor, c.Tool)
+	}
+	if altered := c.arguments.Altered(); altered != nil {
+		told = sentences(told, "The arguments were changed to fit the tool's schema ("+c.redactor.String(strings.Join(altered, "; "))+").")
+	}
+	if names := c.arguments.Overridden(c.entry.FixedArguments); len(names) > 0 {
+		told = sentences(told, "These arguments are fixed, so the values given were not used: "+strings.Join(names, ", ")+".")
+	}
+	return told
 }

@@ -30,7 +30,9 @@ type call struct {
 
 	isFallback bool // it stands in for another tool's call
 
+	askedFor  string // the model's spelling of Tool, if it was another
 	parsed    bool
+	wholeHash tool.Hash           // zero until it is first needed
 	arguments arguments.Arguments // as the model sent them, mended
 	fixes     []string
 	request   upstream.Request

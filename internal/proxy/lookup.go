@@ -5,8 +5,10 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"unicode"
 
 	"toolproxy/internal/catalog/search"
+	"toolproxy/internal/classify"
 	"toolproxy/internal/suggest"
 	"toolproxy/internal/tool"
 )
@@ -22,10 +24,15 @@ func (p *Proxy) findTool(ctx context.Context, c *call) *tool.Failure {
 		defer cancel()
 		p.AwaitUpstreams(ctx)
 	}
+	var unasked *tool.Failure
 	if c.catalog, c.entry = p.acquire(c.Client, c.Session, c.Tool); c.entry == nil {
-		if unasked := p.acquireMissing(ctx, c); c.entry == nil {
-			return c.catalog.noSuchTool(c.Client, c.Tool, unasked)
-		}
+		unasked = cmp.Or(p.acquireMissing(ctx, c), c.missingDocument())
+	}
+	if c.entry == nil && unasked == nil { // else an upstream that is down may have a tool of this very name
+		p.acquireRespelt(c)
+	}
+	if c.entry == nil {
+		return c.catalog.noSuchTool(c.Client, c.Tool, unasked)
 	}
 	c.telemetry.Label = c.entry.Name
 	c.setDeadline()
@@ -38,6 +45,44 @@ func (c *call) setDeadline() {
 		allowed = c.Deadline
 	}
 	c.deadline = c.telemetry.Start.Add(allowed)
+}
+
+// missingDocument is the failure of a call whose tool may be in an OpenAPI document that has not come.
+func (c *call) missingDocument() *tool.Failure {
+	for _, u := range c.catalog.config.Upstreams {
+		if problem := c.catalog.config.Problem(u.Name); problem != "" && hasPrefixOf(u, c.Tool) && c.Client.May(c.Tool) {
+			cause := "it may be a tool of " + u.Name + ", which is down"
+			return &tool.Failure{Type: tool.Transient, Delivery: tool.Unsent, Cause: cause, Detail: classify.Detail(c.redactor.String(problem))}
+		}
+	}
+	return nil
+}
+
+// acquireRespelt gives a call the one tool, if there is just one, whose name
+// differs from the call's only in letter case and punctuation.
+func (p *Proxy) acquireRespelt(c *call) {
+	var meant []string
+	bare := bareName(c.Tool)
+	for _, t := range c.catalog.listed {
+		if bare != "" && bareName(t.Name) == bare && c.Client.May(t.Name) {
+			meant = append(meant, t.Name)
+		}
+	}
+	if len(meant) != 1 {
+		return
+	}
+	if c.catalog, c.entry = p.acquire(c.Client, c.Session, meant[0]); c.entry != nil {
+		c.askedFor, c.Tool = c.Tool, meant[0]
+	}
+}
+
+func bareName(name string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return unicode.ToLower(r)
+		}
+		return -1
+	}, name)
 }
 
 // noSuchTool blames a server that could not be asked for its tools, if there is

@@ -93,7 +93,7 @@ func (p *Proxy) fallBack(ctx context.Context, c *call, reason *tool.Failure) (a 
 	if a.source == tool.FromCache {
 		notice += ", and " + ageInWords(a.Entry)
 	}
-	a.source, a.notice, a.rescued = tool.FromFallback, notice+".", tool.ByFallback
+	a.source, a.notice, a.rescued = tool.FromFallback, sentences(notice+".", second.changes()), tool.ByFallback
 	return a, true
 }
 

@@ -5,13 +5,16 @@ import "strings"
 // Addition is all that the proxy has to add to a tool's own error, for a route
 // that passes that error on as it came. It is empty for most first failures.
 func (o *Outcome) Addition() string {
-	var count string
+	var finding, count string
+	if o.SchemaFinding != "" {
+		finding = "By the tool's schema, " + o.SchemaFinding + ". "
+	}
 	switch {
 	case o.Repair == nil:
 	case o.Repair.State == RepairAborted:
-		count = "Do not repeat this call. Ask the user how to go on."
+		count = o.Order() + " "
 	case o.Repair.Note != "":
-		count = "[" + o.Repair.Note + "]"
+		count = "[" + o.Repair.Note + "] "
 	}
-	return strings.TrimSpace(count + " " + o.Notice)
+	return strings.TrimSpace(finding + count + o.Notice)
 }

@@ -118,6 +118,8 @@ type Outcome struct {
 	HTTP *HTTPReply `json:"-"`
 	// Rescued is empty unless the call succeeded, and would have failed without the proxy.
 	Rescued Rescue `json:"-"`
+	// SchemaFinding is what the tool's schema had against a call that was sent, and failed.
+	SchemaFinding string `json:"-"`
 	// Recovered marks the success of a call that had been failing in its session.
 	Recovered bool `json:"-"`
 	// RepeatIsSafe marks a write that may have run, and that the same call, sent again, would not run twice.

@@ -21,7 +21,7 @@ func (b *builder) addBody(requestBody *jsontree.Value) error {
 	if len(content) == 0 || !required && (b.spec.Method == http.MethodGet || b.spec.Method == http.MethodHead) {
 		return nil
 	}
-	media := slices.MinFunc(content, func(m, n jsontree.Member) int { return rank(m.Name) - rank(n.Name) })
+	media := slices.MinFunc(b.withPlainText(content), func(m, n jsontree.Member) int { return rank(m.Name) - rank(n.Name) })
 	s := b.whole(media.Value.Get("schema"), 0)
 	b.spec.Body, b.spec.ContentType, b.spec.OptionalBody = bodyEncoding(media.Name, s), contentType(media.Name), !required
 	description := cmp.Or(prose(body.Get("description").Scalar()), s.Get("description"), jsontree.NewString("The request body.")).Text
@@ -37,13 +37,16 @@ func (b *builder) addBody(requestBody *jsontree.Value) error {
 		if err := b.addFormStyles(media.Value.Get("encoding")); err != nil {
 			return err
 		}
+		if s.Get("properties").Len() == 0 && !s.Get("additionalProperties").Is(jsontree.False) {
+			b.describeAnyFields(s, description)
+		}
 		b.addFiles(s, content)
 		b.addFields(s, required)
 		return nil
 	case b.spec.Body == route.MultipartBody, b.spec.Body == route.FormBody && s.Has("type"):
 		// A form has fields, whatever the document calls it.
-		s = jsontree.NewObject().Set("description", jsontree.NewString(description)).Set("additionalProperties", jsontree.NewBool(true))
-		b.describeAnyFields(s)
+		s = jsontree.NewObject()
+		b.describeAnyFields(s, description)
 		b.addFields(s, required)
 		return nil
 	default:
@@ -51,6 +54,18 @@ func (b *builder) addBody(requestBody *jsontree.Value) error {
 	}
 	b.addArgument(route.Parameter{Name: "body", In: route.AsBody}, s, required)
 	return nil
+}
+
+// withPlainText replaces a wildcard that stands for a string, which would be sent
+// as JSON with quotes around it, with text/plain as the last choice of its rank.
+func (b *builder) withPlainText(content []jsontree.Member) []jsontree.Member {
+	for i, m := range content {
+		s, _ := b.files.resolve(m.Value.Get("schema")) // whole reports any error
+		if mediaType(m.Name) == "*/*" && s.Get("type").Scalar() == "string" && !isFile(s) {
+			return slices.Concat(content[:i], content[i+1:], []jsontree.Member{{Name: "text/plain", Value: m.Value}})
+		}
+	}
+	return content
 }
 
 // bodyEncoding lets the schema decide where the media type leaves a doubt.

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/net/http/httpguts"
 
+	"toolproxy/internal/arguments"
 	"toolproxy/internal/jsontree"
 	"toolproxy/internal/upstream/httpapi/route"
 )
@@ -23,6 +24,7 @@ type builder struct {
 	input     *jsontree.Value // the tool's schema
 	arguments *jsontree.Value // the schema's properties
 	required  []string
+	defaults  *jsontree.Value
 	spanning  []string // the path parameters that the path says may hold slashes
 }
 
@@ -174,8 +176,33 @@ func (b *builder) addParameter(p *jsontree.Value) error {
 		(in == route.InPath && parameter.Style == route.Simple || in == route.InQuery && parameter.Style == route.Form) {
 		parameter.Style = route.AllowReserved
 	}
-	b.addArgument(parameter, schema, in == route.InPath || p.Get("required").Is(jsontree.True))
+	required := in == route.InPath || p.Get("required").Is(jsontree.True)
+	if argument := b.addArgument(parameter, schema, required); in == route.InHeader && !perRequest.MatchString(name) {
+		b.addHeaderDefault(argument, schema, required)
+	}
 	return nil
+}
+
+// perRequest matches the headers whose default can only be an example. One
+// idempotency key for every call would lose writes.
+var perRequest = regexp.MustCompile(`(?i)idempot|key|token|(request|correlation|trace)[-_]?id|^if-`)
+
+// addHeaderDefault has a header sent with its default, or with the one value that
+// it must have. APIs that choose their version so refuse a call without it.
+func (b *builder) addHeaderDefault(argument string, s *jsontree.Value, required bool) {
+	value := s.Get("default")
+	if choices := s.Get("enum").Items(); required && len(choices) == 1 {
+		value = choices[0]
+	} else if required {
+		value = cmp.Or(s.Get("const"), value)
+	}
+	if value.Scalar() == "" && !value.Is(jsontree.True, jsontree.False) {
+		return
+	}
+	properties := jsontree.NewObject().Set("properties", jsontree.NewObject().Set(argument, s))
+	if fitted, err := arguments.FitPresets(jsontree.NewObject().Set(argument, value), properties); err == nil {
+		b.defaults = cmp.Or(b.defaults, jsontree.NewObject()).Set(argument, fitted.Get(argument))
+	}
 }
 
 // styled reads the style and explode of a parameter, or of a form field's encoding.

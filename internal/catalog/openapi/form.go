@@ -43,8 +43,6 @@ func (b *builder) addFiles(s *jsontree.Value, content []jsontree.Member) {
 		top := converter{detail: detail{depth: 2, terse: true}, files: b.files, open: map[*jsontree.Value]int{}}
 		multipart = top.whole(content[i].Value.Get("schema"), 0)
 		schema.Flatten(multipart)
-	} else if s.Get("properties").Len() == 0 {
-		b.describeAnyFields(s)
 	}
 	for _, m := range multipart.Get("properties").Members() {
 		files := asFiles(m.Value)
@@ -73,8 +71,14 @@ func isUntyped(s *jsontree.Value) bool {
 	return !s.Has("format") && !s.Has("contentEncoding") && !s.Has("enum") && slices.Contains([]string{"", "string"}, s.Get("type").Scalar())
 }
 
-// describeAnyFields is for a form whose fields the document does not list.
-func (b *builder) describeAnyFields(s *jsontree.Value) {
+// describeAnyFields is for a body whose fields the document does not list. Its
+// tool would otherwise seem to take none.
+func (b *builder) describeAnyFields(s *jsontree.Value, description string) {
+	s.Set("description", prose(description)).Set("additionalProperties", cmp.Or(s.Get("additionalProperties"), jsontree.NewBool(true)))
+	if b.spec.Body == route.JSONBody {
+		schema.Describe(s, "The body is a JSON object with any fields: give each of them as an argument.")
+		return
+	}
 	schema.Describe(s, "Any other argument is sent as a field of the form.")
 	if b.spec.Body == route.MultipartBody {
 		schema.Describe(s, `A file is an object with its "name", and its "text" or "base64".`)
