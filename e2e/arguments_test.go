@@ -46,6 +46,8 @@ upstreams:
 		want            string
 	}{
 		{"echo", `{"page":{"id":1},"size":"2","tenant_id":"mine"}`, 1, `got {\"page\":{\"id\":1},\"size\":2,\"tenant_id\":\"acme\"}`},
+		{"echo", `{"Size":1,"page":null}`, 1, `got {\"Size\":1,\"page\":null,`},
+		{"echo", `{"tenant_id":"mine"}`, 1, "the values given were not used: tenant_id"},
 		{"echo", `{"size":"bad"}`, 1, "size: must be an integer, not a string; the tool reported an error"},
 		{"echo", `{"TenantID":"mine"}`, 0, "TenantID: is not a known field"},
 		{"strict_echo", `{"page":{"id":1}}`, 0, "page: must be a string, not an object"},
@@ -108,5 +110,92 @@ upstreams:
 	again := p.do("POST", "/v1/tool-calls?format=gemini", `{"candidates":[{"finishReason":"MALFORMED_FUNCTION_CALL"}]}`).Text
 	if !strings.Contains(again, `"parts":[{"text":`) || !strings.Contains(again, "try it again") {
 		t.Errorf("a call that Gemini withheld got %s", again)
+	}
+}
+
+func TestAChangedCallIsToldOnEveryRoute(t *testing.T) {
+	api := startAPI(t, func(_ int, w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/gone" {
+			w.WriteHeader(http.StatusNotFound)
+		}
+		fmt.Fprint(w, `{"state":"open"}`)
+	})
+	p := startProxy(t, fmt.Sprintf(`
+defaults: {repair: off}
+upstreams:
+  api:
+    url: %q
+    tools:
+      edit_task: {method: PATCH, effect: write, path: "/{task_id}", input_schema: {properties: {due: {type: string}}}}
+`, api.URL))
+	for _, id := range []string{"there", "gone"} {
+		arguments := `{"taskId":"` + id + `","due":null}`
+		for path, body := range map[string]string{
+			"/v1/invoke":                             `{"tool":"Edit-Task","arguments":` + arguments + `}`,
+			"/mcp":                                   `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"editTask","arguments":` + arguments + `}}`,
+			"/v1/tool-calls?format=openai":           fmt.Sprintf(`[{"id":"a","type":"function","function":{"name":"edit-task","arguments":%q}}]`, arguments),
+			"/v1/tool-calls?format=openai-responses": fmt.Sprintf(`[{"call_id":"a","type":"function_call","name":"edit-task","arguments":%q}]`, arguments),
+			"/v1/tool-calls?format=anthropic":        `[{"id":"a","type":"tool_use","name":"edit-task","input":` + arguments + `}]`,
+			"/v1/tool-calls?format=gemini":           `[{"functionCall":{"name":"edit-task","args":` + arguments + `}}]`,
+		} {
+			var reply struct {
+				Notice           string
+				Messages, Result json.RawMessage
+			}
+			text := p.do("POST", path, body, "Accept", "application/json, text/event-stream").Text
+			json.Unmarshal([]byte(strings.TrimPrefix(text, "event: message\ndata: ")), &reply)
+			var result struct{ Content json.RawMessage }
+			json.Unmarshal(reply.Result, &result)
+			forModel := reply.Notice + string(reply.Messages) + string(result.Content)
+			for _, want := range []string{"the call went to edit_task", "due: dropped a null", "taskId: read the name as task_id"} {
+				if strings.Count(forModel, want) != 1 {
+					t.Errorf("%s: want %q once in %s", path, want, text)
+				}
+			}
+		}
+	}
+	if got := p.metric(`toolproxy_rescued_calls_total{by="mend",tool="edit_task"}`); got != 6 {
+		t.Errorf("%v calls were rescued", got)
+	}
+}
+
+func TestANameThatFitsTwoToolsRunsNeither(t *testing.T) {
+	api := startAPI(t, func(_ int, w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{}`) })
+	p := startProxy(t, fmt.Sprintf(`
+clients: {all: {key: key-for-all-tools}, one: {key: key-for-one-tool, tools: [get_user]}}
+upstreams: {api: {url: %q, tools: {get_user: {path: /a}, getUser: {path: /b}, drop_user: {path: /c}}}}
+`, api.URL))
+	for _, c := range [][3]string{{"key-for-all-tools", "get-user", "error"}, {"key-for-one-tool", "drop-user", "error"}, {"key-for-one-tool", "get-user", "ok"}} {
+		if o := p.as(c[0]).invoke(`{"tool":"` + c[1] + `"}`); string(o.Status) != c[2] {
+			t.Errorf("%q: got %s", c, o)
+		}
+	}
+	if sent := api.Requests(); len(sent) != 1 || sent[0].URI != "/a" {
+		t.Errorf("sent %+v", sent)
+	}
+}
+
+func TestAToolOfAServerThatWillNotStartIsDown(t *testing.T) {
+	p := startProxy(t, "upstreams: {notes: {mcp: {command: no-such-program-anywhere}, prefix: notes_}}")
+	o := p.invoke(`{"tool":"notes_search"}`)
+	if o.Type != tool.Transient || !strings.Contains(o.Message, "notes, which is down") || !strings.Contains(o.Message, "no-such-program-anywhere") {
+		t.Errorf("got %s", o)
+	}
+	if o := p.invoke(`{"tool":"search"}`); !strings.Contains(o.Message, "no such tool") {
+		t.Errorf("got %s", o)
+	}
+}
+
+func TestADocumentsVersionHeaderIsSent(t *testing.T) {
+	api := startAPI(t, func(_ int, w http.ResponseWriter, r *http.Request) { fmt.Fprintf(w, "%q", r.Header.Get("Api-Version")) })
+	document := writeFile(t, filepath.Join(t.TempDir(), "api.yaml"), `
+openapi: 3.0.3
+paths: {/a: {get: {operationId: get, parameters: [{name: Api-Version, in: header, required: true, schema: {type: string, default: v2}}]}}}
+`)
+	p := startProxy(t, fmt.Sprintf("upstreams: {api: {url: %q, openapi: %q}}", api.URL, document))
+	for arguments, want := range map[string]string{`{}`: `v2`, `{"Api-Version":"v3"}`: `v3`} {
+		if o := p.invoke(`{"tool":"get","arguments":` + arguments + `}`); !strings.Contains(string(o.Result), want) || o.Status != tool.OK {
+			t.Errorf("%s: got %s", arguments, o)
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package arguments_test
 
 import (
+	"cmp"
 	"strings"
 	"testing"
 
@@ -150,6 +151,41 @@ func TestFitPresets(t *testing.T) {
 		fitted, err := arguments.FitPresets(presets, normal)
 		if got := string(fitted.JSON()); err == nil && got != want || err != nil && err.Error() != want {
 			t.Errorf("%s: got %s, %v", text, got, err)
+		}
+	}
+}
+
+func TestAnAdvisorySchemaRenamesAndDropsNothing(t *testing.T) {
+	s := compile(t, `{"additionalProperties":false,"required":["type"],"properties":{"type":{},"n":{"type":"integer"},
+		"tags":`+stringList+`,"unit":`+units+`,"due":{"type":["integer","null"]}}}`)
+	for _, tt := range []struct {
+		raw, advised, strict string
+		altered              int
+	}{
+		{`{"Type":"a"}`, ``, `{"type":"a"}`, 1},
+		{`{"n":null,"tags":""}`, ``, `{}`, 2},
+		{`{"input":{"type":"a"}}`, ``, `{"type":"a"}`, 1},
+		{`{"unit":"Celsius"}`, ``, `{"unit":"celsius"}`, 0},
+		{`{'n':'2',"due":"null"}`, `{"n":2,"due":null}`, `{"n":2,"due":null}`, 0},
+	} {
+		advised, _, _ := arguments.Parse([]byte(tt.raw), s.Advisory(), maxDepth)
+		if string(advised.JSON()) != cmp.Or(tt.advised, tt.raw) || advised.Altered() != nil {
+			t.Errorf("%s under advise: got %s, %q", tt.raw, advised.JSON(), advised.Altered())
+		}
+		strict, _, _ := arguments.Parse([]byte(tt.raw), s, maxDepth)
+		if string(strict.JSON()) != tt.strict || len(strict.Altered()) != tt.altered {
+			t.Errorf("%s: got %s, %q", tt.raw, strict.JSON(), strict.Altered())
+		}
+	}
+}
+
+func TestOnlyACallThatWouldHaveFailedWasBroken(t *testing.T) {
+	s := compile(t, field(`{"type":"integer"}`))
+	for raw, want := range map[string][2]bool{`{"x":1}`: {}, `{"x":1.0}`: {}, `{"x":"1"}`: {true, false}, `{x:1}`: {true, true}} {
+		strict, _, _ := arguments.Parse([]byte(raw), s, maxDepth)
+		advised, _, _ := arguments.Parse([]byte(raw), s.Advisory(), maxDepth)
+		if got := [2]bool{strict.WasBroken(), advised.WasBroken()}; got != want {
+			t.Errorf("%s: got %v", raw, got)
 		}
 	}
 }

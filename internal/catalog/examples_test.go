@@ -16,6 +16,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"toolproxy/internal/arguments"
+	"toolproxy/internal/config"
 	"toolproxy/internal/jsontree"
 )
 
@@ -23,9 +24,10 @@ import (
 type example struct{ path, name, text string }
 
 var (
-	fence    = regexp.MustCompile("(?ms)^ *```ya?ml\n(.*?)^ *```")
-	embedded = regexp.MustCompile(`(?m)^ {2}[\w.-]+\.ya?ml: \|\n((?: {4}.*\n|\n)+)`) // in a ConfigMap
-	firstKey = regexp.MustCompile(`(?m)^( *)([\w-]+):`)
+	fence       = regexp.MustCompile("(?ms)^ *```ya?ml\n(.*?)^ *```")
+	embedded    = regexp.MustCompile(`(?m)^ {2}[\w.-]+\.ya?ml: \|\n((?: {4}.*\n|\n)+)`) // in a ConfigMap
+	wrapOnlyKey = regexp.MustCompile(`(?m)^(tools|include|exclude):`)
+	firstKey    = regexp.MustCompile(`(?m)^( *)([\w-]+):`)
 )
 
 var topKeys = strings.Fields("listen store clients limits defaults upstreams local_tools mcpServers")
@@ -88,6 +90,13 @@ func TestEveryExamplePasses(t *testing.T) {
 
 	for _, e := range examples(t) {
 		t.Run(e.name, func(t *testing.T) {
+			if strings.HasSuffix(e.path, "wrap.md") && wrapOnlyKey.MatchString(e.text) {
+				file := filepath.Join(folder(t, "wrap.yaml", e.text), "wrap.yaml")
+				if _, err := (config.Wrapped{Command: []string{"server"}, File: file}).Config(); err != nil {
+					t.Errorf("%v\nin:\n%s", err, e.text)
+				}
+				return
+			}
 			if _, err := Parse(t.Context(), withStandIns(t, e, authority), filepath.Dir(e.path)); err != nil {
 				t.Errorf("%v\nin:\n%s", err, e.text)
 			}

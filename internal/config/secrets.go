@@ -64,26 +64,31 @@ func (v value) noteSecretsAs(label string, harmless func(string) bool) {
 		return
 	}
 	for _, part := range v.loader.outside[v.Value] {
-		// To mask a setting such as PLATFORM would spoil each result that holds the word.
-		isSetting := label != "" && isPlainWords(part) && !namesSecret(label+" "+v.Written()+" "+part)
 		if u, ok := parseAbsoluteURL(part); ok {
 			v.loader.keepURLSecrets(u, part)
-		} else if !isSetting && !harmless(part) {
+		} else if !harmless(part) && (label == "" || !v.isSetting(label, part)) {
 			v.loader.keepSecret(part)
 			v.loader.keepTokens(part)
 		}
 	}
 }
 
+// isSetting reports whether a part of v is plain words that no name calls a
+// credential. To mask one such as PLATFORM would spoil each result that holds it.
+func (v value) isSetting(label, part string) bool {
+	return isPlainWords(part) && !namesSecret(label+" "+v.Written()+" "+part)
+}
+
 var (
-	secretName = regexp.MustCompile(`(?i)(key|token|pass|pwd|auth|[^a-z]pat|^pat)([^a-z]|$)|secret|passw|passphrase|credential|authorization|bearer|cookie|\$\{file:`)
-	// identifierKey is a "key" that names a thing, and opens nothing.
-	identifierKey = regexp.MustCompile(`(?i)(project|space|team|board|issue|org|organi[sz]ation|repo|repository|tenant|partition|sort|primary|cache|routing)[-_]?key`)
+	secretName = regexp.MustCompile(`(?i)key|token|secret|pass|pwd|credential|bearer|auth(orization)?([ }:]|$)|_pat\b|\$\{file:`)
+	// notSecret finds those letters where they name something else, as in JIRA_PROJECT_KEY.
+	notSecret = regexp.MustCompile(`(?i)(project|space|team|board|issue|org|organi[sz]ation|repo|repository|partition|sort|cache|routing)[-_]?key|` +
+		`key(cloak|board|word|space)|tokenizer|bypass|compass`)
 )
 
 // namesSecret reports whether a variable's or a header's name says that it holds a credential.
 func namesSecret(name string) bool {
-	return secretName.MatchString(identifierKey.ReplaceAllString(name, ""))
+	return secretName.MatchString(notSecret.ReplaceAllString(name, ""))
 }
 
 // isPlainWords reports whether text is short, and made of words or numbers in one letter case.

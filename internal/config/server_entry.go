@@ -198,7 +198,7 @@ func (r serverReader) expand(v value, text string, childEnv map[string]string) s
 		_, forChild := childEnv[name]
 		switch text, set := os.LookupEnv(name); {
 		case text != "" || set && !hasFallback:
-			return r.fromOutside(v, name, text)
+			return r.fromOutside(v, text)
 		case hasFallback:
 			return r.expand(v, fallback, childEnv)
 		case prefixed:
@@ -213,6 +213,9 @@ func (r serverReader) expand(v value, text string, childEnv map[string]string) s
 	})
 }
 
+// needsBraces matches the files of Claude, Cursor and VS Code.
+var needsBraces = regexp.MustCompile(`/(\.vscode|\.cursor)/[^/]*$|/(\.mcp|\.claude|claude_desktop_config)\.json$`)
+
 // expandBare expands $NAME, as Gemini CLI does. To other clients a $ is plain
 // text, such as a part of a password, so the warning does not quote it.
 func (r serverReader) expandBare(v value, written string, childEnv map[string]string) string {
@@ -220,18 +223,19 @@ func (r serverReader) expandBare(v value, written string, childEnv map[string]st
 	_, forChild := childEnv[name]
 	switch text, set := os.LookupEnv(name); {
 	case r.inScript:
+	case set && !needsBraces.MatchString(filepath.ToSlash(cmp.Or(r.path, r.dir+"/"))):
+		return r.fromOutside(v, text)
 	case set:
-		return r.fromOutside(v, name, text)
+		v.warn("a $NAME here stays as it is written, as this file's client would leave it; write ${NAME} for a variable")
 	case name == strings.ToUpper(name) && !forChild:
 		v.warn("a $NAME here names no variable that is set, so it stays as it is written")
 	}
 	return written
 }
 
-// fromOutside notes a variable's text for masking, unless it is plainly a setting:
-// to mask a word such as "development" would spoil results that were whole before.
-func (r serverReader) fromOutside(v value, name, text string) string {
-	if namesSecret(name) || !isPlainWords(text) {
+// fromOutside notes a variable's text, which may have to be masked.
+func (r serverReader) fromOutside(v value, text string) string {
+	if isURL := strings.Contains(v.Text, "://"); !isURL || !v.isSetting("", text) {
 		r.outside[v.Value] = append(r.outside[v.Value], text)
 	}
 	return text
@@ -257,7 +261,7 @@ func (r serverReader) builtIn(name string) (text string, ok bool) {
 func (r serverReader) input(v value, id string) string {
 	name := strings.ToUpper(strings.ReplaceAll(Underscored(id), "-", "_"))
 	if text := cmp.Or(os.Getenv(name), os.Getenv(id)); text != "" {
-		return r.fromOutside(v, name, text)
+		return r.fromOutside(v, text)
 	}
 	for _, input := range r.inputs.Items() {
 		if input.Get("id").Scalar() == id && input.Has("default") {

@@ -61,7 +61,11 @@ func TestEachClientsVariables(t *testing.T) {
 	t.Setenv("A", "one")
 	t.Setenv("HOME", "/home/me")
 	for written, want := range map[string]struct{ text, warning string }{
-		"${A} ${env:A} $A":         {"one one $A", ""},
+		"${A} ${env:A} $A":         {"one one one", ""},
+		"pa$word $1 $OWN":          {"pa$word $1 $OWN", ""},
+		"$UNSET_ONE":               {"$UNSET_ONE", "stays as it is"},
+		"~/notes/":                 {"/home/me/notes/", ""},
+		"~other a~/b":              {"~other a~/b", ""},
 		"${UNSET_ONE:-${A}}":       {"one", ""},
 		"${userHome}":              {"/home/me", ""},
 		"Authorization:${OWN}":     {"Authorization:${OWN}", ""},
@@ -82,6 +86,56 @@ func TestOnlyVariablesThatMayBeCredentialsAreMasked(t *testing.T) {
 	t.Setenv("GH", "x9Qw7Zr2k")
 	c := mustParse(t, withServer(`"command": "x", "env": {"A": "${STAGE}", "B": "${env:DB_PASS}", "C": "${GH}"}`))
 	equal(t, "secrets", c.Secrets, []string{"plainwords", "x9Qw7Zr2k"})
+}
+
+func TestAPlainWordIsASecretOnlyByItsName(t *testing.T) {
+	for _, tc := range []struct {
+		name, variable, text string
+		masked               bool
+	}{
+		{"JIRA_PROJECT_KEY", "JIRA_PROJECT_KEY", "PLATFORM", false},
+		{"SPACE", "CONFLUENCE_SPACE_KEY", "Engineering", false},
+		{"REALM", "KEYCLOAK_REALM", "employees", false},
+		{"REGION", "AWS_REGION", "eu-central-1", false},
+		{"PROJECT", "LANGFUSE_PROJECT_KEY", "pk9Qw7Zr2k", true},
+		{"A", "JIRA_API_KEY", "PLATFORM", true},
+		{"A", "GITHUB_PAT", "swordfish", true},
+		{"A", "SMTP_AUTH", "swordfish", true},
+	} {
+		t.Setenv(tc.variable, tc.text)
+		env := fmt.Sprintf(`"command": "x", "env": {%q: "${%s}"}`, tc.name, tc.variable)
+		for _, text := range []string{withServer(env), "upstreams: {s: {mcp: {" + env + "}}}"} {
+			equal(t, text, len(mustParse(t, text).Secrets) > 0, tc.masked)
+		}
+	}
+	t.Setenv("WORD", "swordfish")
+	for keys, masked := range map[string]bool{
+		`env: {DB_PASSWORD: "${WORD}"}`: true, `args: [--password, "${WORD}"]`: true, `args: ["--token=${WORD}"]`: true, `args: [--project, "${WORD}"]`: false,
+	} {
+		equal(t, keys, len(mustParse(t, "upstreams: {s: {mcp: {command: x, "+keys+"}}}").Secrets) > 0, masked)
+		equal(t, keys, len(mustParse(t, "mcpServers: {s: {command: x, "+keys+"}}").Secrets) > 0, masked)
+	}
+}
+
+func TestABareVariableIsLeftToWhoeverWouldReadIt(t *testing.T) {
+	t.Setenv("A", "one")
+	shell := mustParse(t, withServer(`"command": "/bin/bash", "args": ["-lc", "A=two; run $A"]`))
+	equal(t, "a script", shell.Upstreams[0].MCP.Args[1], "A=two; run $A")
+	c, err := Load(filepath.Join(folder(t, ".mcp.json", withServer(`"command": "x", "args": ["$A"]`)), ".mcp.json"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, "Claude Code's file", c.Upstreams[0].MCP.Args, []string{"$A"})
+	contains(t, c.Warnings.Error(), "write ${NAME}")
+}
+
+func TestGeminisLists(t *testing.T) {
+	c := mustParse(t, `{"mcp": {"excluded": ["c"]}, "mcpServers": {
+		"a": {"command": "x", "includeTools": ["read", "run(ls)"], "excludeTools": ["read"], "disabledTools": ["drop"]},
+		"b": {"command": "x", "includeTools": []}, "c": {"command": "x"}}}`)
+	equal(t, "servers", upstreamNames(c), []string{"a", "b"})
+	equal(t, "lists", [][]string{c.Upstreams[0].Include, c.Upstreams[0].Exclude, c.Upstreams[1].Include}, [][]string{{"read", "run"}, {"drop", "read"}, {}})
+	equal(t, "warnings", len(c.Warnings), 0)
 }
 
 func TestACommandMayBeAWholeLine(t *testing.T) {

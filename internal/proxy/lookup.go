@@ -51,7 +51,7 @@ func (c *call) setDeadline() {
 func (c *call) missingDocument() *tool.Failure {
 	for _, u := range c.catalog.config.Upstreams {
 		if problem := c.catalog.config.Problem(u.Name); problem != "" && hasPrefixOf(u, c.Tool) && c.Client.May(c.Tool) {
-			cause := "it may be a tool of " + u.Name + ", which is down"
+			cause := "it may be a tool of " + u.Name + ", whose OpenAPI document has not come"
 			return &tool.Failure{Type: tool.Transient, Delivery: tool.Unsent, Cause: cause, Detail: classify.Detail(c.redactor.String(problem))}
 		}
 	}

@@ -3,14 +3,15 @@ package repair
 import (
 	"bytes"
 	"os"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"toolproxy/internal/arguments"
 	"toolproxy/internal/store"
+	"toolproxy/internal/tool"
 )
-
-const fixture = "testdata/session-v1.bin"
 
 // fixtureScript leaves every kind of block, a count, and a check with no report.
 const fixtureScript = cycleA + "C@1-=1 C@2-=2 C@3-=abort! W@3?=verify D@3-=1 C@4-=ask_user E@4("
@@ -23,30 +24,69 @@ func storeWith(record []byte) store.Store {
 	return shared
 }
 
-func TestAVersion1RecordIsStillRead(t *testing.T) {
-	record, err := os.ReadFile(fixture)
+func fixture(t testing.TB, name string) []byte {
+	record, err := os.ReadFile("testdata/" + name + ".bin")
 	if err != nil {
 		t.Fatal(err)
 	}
+	return record
+}
+
+// Both records hold fixtureScript. The second has "write@4(" after it.
+func TestEarlierReleasesRecordsOpenWhole(t *testing.T) {
 	if key := testSession.key(); key != "session:TaZhvE0JUhuKL4VqNv9rNC4M" {
 		t.Errorf("the session's key has changed to %s", key)
 	}
+	first, second := fixture(t, "first-release"), fixture(t, "second-release")
 	synctest.Test(t, func(t *testing.T) {
-		newAgent(storeWith(record), true).play(t, afterFixture)
-		// Version 1 took any later step for the check on a write.
-		newAgent(storeWith(record), true).play(t, "W@5+=recovered")
+		newAgent(storeWith(first), true).play(t, afterFixture)
+		newAgent(storeWith(first), true).play(t, "W@5+=recovered") // it took any later step for a check
+		newAgent(storeWith(second), true).play(t, afterFixture)
+		newAgent(storeWith(second), false).play(t, "write+=refused,verify 11s write+")
 	})
 }
 
-func TestAVersion2RecordIsStillRead(t *testing.T) {
-	record, err := os.ReadFile("testdata/session-v2.bin") // fixtureScript, then "write@4(" through the proxy
-	if err != nil {
-		t.Fatal(err)
+// The second release's binary stored these in Redis. In the session, "fails" had
+// failed in steps 1 to 3, "counted" in 2 and 3, and "works" had worked in all. In
+// step 3, "send" got a 500 and "hangs" was running. With no session, "fails" had
+// failed twice and "send" got a 500.
+func TestRecordsOfTheReleasedBinaryOpenWhole(t *testing.T) {
+	for _, tc := range []struct {
+		scope  scope
+		tool   string
+		result Result
+		want   string
+	}{
+		{namedSession, "fails", failure, "already failed 3 times"},
+		{namedSession, "counted", failure, "Ask the user"},
+		{namedSession, "send", success, "It may have run"},
+		{namedSession, "hangs", success, "It may have run"},
+		{noSession, "fails", Result{Status: Failed, Digest: 7}, "now failed 3 times"},
+		{noSession, "send", success, "It may have run"},
+	} {
+		record := fixture(t, map[scope]string{namedSession: "second-release-proxied", noSession: "second-release-no-session"}[tc.scope])
+		synctest.Test(t, func(t *testing.T) {
+			state, written := decode(record)
+			if streaks := len(state.repeats.toolFailures); tc.scope == namedSession && streaks != 3 {
+				t.Errorf("%d tools have a streak of failures", streaks)
+			}
+			time.Sleep(time.Until(time.UnixMilli(int64(written))))
+			for _, record := range [][]byte{record, newRecord(appendSession(nil, &state), written)} {
+				a := newAgent(store.NewMemory(0, 0), false)
+				call := a.callIn(tc.scope, tc.tool)
+				call.Hash, call.Step = arguments.Arguments{}.Hash(tc.tool, nil), "4"
+				a.replica().store.Set(background, call.Session.key(), record, time.Hour)
+				ticket, d := a.replica().Check(background, call)
+				if !d.Refused() {
+					d = a.replica().Finish(background, ticket, tc.result)
+				}
+				o := tool.Outcome{Status: tool.Error}
+				if d.Apply(&o); !strings.Contains(o.Message, tc.want) {
+					t.Errorf("%s in a record of version %d: got %q", tc.tool, record[0], o.Message)
+				}
+			}
+		})
 	}
-	synctest.Test(t, func(t *testing.T) {
-		newAgent(storeWith(record), true).play(t, afterFixture)
-		newAgent(storeWith(record), false).play(t, "write+=refused,verify")
-	})
 }
 
 func TestARecordHoldsNoSessionOrStepName(t *testing.T) {
@@ -71,12 +111,10 @@ func TestAnUnreadableRecordIsReplaced(t *testing.T) {
 }
 
 func FuzzRecord(f *testing.F) {
-	for _, file := range []string{fixture, "testdata/session-v2.bin"} {
-		record, err := os.ReadFile(file)
-		if err != nil {
-			f.Fatal(err)
-		}
-		f.Add(record)
+	for _, name := range []string{"first-release", "second-release", "second-release-proxied", "second-release-no-session"} {
+		state, written := decode(fixture(f, name))
+		f.Add(fixture(f, name))
+		f.Add(newRecord(appendSession(nil, &state), written))
 	}
 	f.Fuzz(func(t *testing.T, record []byte) {
 		state, written := decode(record)

@@ -397,3 +397,38 @@ func TestAnySchemaBecomesAValidOne(t *testing.T) {
 		compile(t, document.Operations[0])
 	})
 }
+
+func TestAStringUnderAWildcardIsSentAsText(t *testing.T) {
+	for content, want := range map[string]string{
+		`"*/*": {schema: {type: string}}, text/markdown: {schema: {type: string}}`:    "/a text/markdown # Hi",
+		`"*/*": {schema: {type: string}}`:                                             "/a text/plain # Hi",
+		`"*/*": {schema: {type: string}}, application/json: {schema: {type: string}}`: `/a application/json "# Hi"`,
+	} {
+		if got := call(t, only(t, `/a: {put: {requestBody: {content: {`+content+`}}}}`, ""), `{"body":"# Hi"}`); got != want {
+			t.Errorf("%s: got %s", content, got)
+		}
+	}
+}
+
+func TestABodyOfAnyFieldsSaysSo(t *testing.T) {
+	op := only(t, `/a: {post: {requestBody: {required: true, description: A JsonLogic query., content: {application/json: {schema: {type: object}}}}}}`, "")
+	if s := string(op.InputSchema); !strings.Contains(s, `"additionalProperties":true`) || !strings.Contains(s, "A JsonLogic query. The body is a JSON object with any fields") {
+		t.Errorf("got %s", s)
+	}
+	if got := call(t, op, `{"==":[1,1]}`); got != `/a application/json {"==":[1,1]}` {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestHeaderDefaults(t *testing.T) {
+	op := only(t, `/a: {get: {parameters: [
+		{name: Api-Version, in: header, schema: {type: string, default: 2022-06-28}},
+		{name: Format, in: header, required: true, schema: {enum: [full]}},
+		{name: Dry-Run, in: header, schema: {enum: ["yes"]}},
+		{name: Size, in: header, schema: {type: integer, minimum: 1, default: 0}},
+		{name: Idempotency-Key, in: header, schema: {type: string, default: abc}},
+		{name: page, in: query, schema: {default: 1}}]}}`, "")
+	if got := string(op.Defaults); got != `{"Api-Version":"2022-06-28","Format":"full"}` {
+		t.Errorf("got %s", got)
+	}
+}
