@@ -178,7 +178,7 @@ upstreams: {api: {url: %q, tools: {get_user: {path: /a}, getUser: {path: /b}, dr
 func TestAToolOfAServerThatWillNotStartIsDown(t *testing.T) {
 	p := startProxy(t, "upstreams: {notes: {mcp: {command: no-such-program-anywhere}, prefix: notes_}}")
 	o := p.invoke(`{"tool":"notes_search"}`)
-	if o.Type != tool.Transient || !strings.Contains(o.Message, "notes, which is down") || !strings.Contains(o.Message, "no-such-program-anywhere") {
+	if o.Type != tool.Transient || !strings.Contains(o.Message, "is down") || !strings.Contains(o.Message, "no-such-program-anywhere") {
 		t.Errorf("got %s", o)
 	}
 	if o := p.invoke(`{"tool":"search"}`); !strings.Contains(o.Message, "no such tool") {

@@ -80,41 +80,47 @@ func (a Arguments) JSON() jsontext.Value {
 	return a.text
 }
 
-// WithDefaults adds the members of the object defaults that a lacks.
-func (a Arguments) WithDefaults(defaults jsontext.Value) Arguments {
-	missing := except(presetsIn(defaults), a.root)
-	if len(missing) == 0 {
-		return a
+// Tree returns the object, which must not be changed.
+func (a Arguments) Tree() *jsontree.Value {
+	if a.root == nil {
+		return jsontree.NewObject()
 	}
-	return fromMembers(slices.Concat(a.root.Members(), missing))
+	return a.root
+}
+
+// WithDefaults adds the members of the object defaults that a lacks.
+func (a Arguments) WithDefaults(defaults *jsontree.Value) Arguments {
+	if missing := except(defaults, a.root); len(missing) > 0 {
+		return fromMembers(slices.Concat(a.root.Members(), missing))
+	}
+	return a
 }
 
 // Without drops the members that the object fixed names.
-func (a Arguments) Without(fixed jsontext.Value) Arguments {
-	if others := except(a.root, presetsIn(fixed)); len(others) < a.root.Len() {
-		return fromMembers(others)
+func (a Arguments) Without(fixed *jsontree.Value) Arguments {
+	if len(a.Overridden(fixed)) > 0 {
+		return fromMembers(except(a.root, fixed))
 	}
 	return a
 }
 
 // Overridden names the members of a that the object fixed has too.
-func (a Arguments) Overridden(fixed jsontext.Value) []string {
-	return slices.DeleteFunc(presetsIn(fixed).Names(), func(name string) bool { return !a.root.Has(name) })
+func (a Arguments) Overridden(fixed *jsontree.Value) []string {
+	return slices.DeleteFunc(fixed.Names(), func(name string) bool { return !a.root.Has(name) })
 }
 
 // WithFixed adds the members of the object fixed, in place of any of a's own.
-func (a Arguments) WithFixed(fixed jsontext.Value) Arguments {
-	presets := presetsIn(fixed)
-	if presets.Len() == 0 {
-		return a
+func (a Arguments) WithFixed(fixed *jsontree.Value) Arguments {
+	if fixed.Len() > 0 {
+		return fromMembers(append(except(a.root, fixed), fixed.Members()...))
 	}
-	return fromMembers(append(except(a.root, presets), presets.Members()...))
+	return a
 }
 
 // Respells reports whether a names a member of the object fixed in another way,
 // as TenantID does tenant_id. A lenient upstream might take the one for the other.
-func (a Arguments) Respells(fixed jsontext.Value) bool {
-	return slices.ContainsFunc(presetsIn(fixed).Names(), func(name string) bool { return len(spellingsOf(name, a.root.Names())) > 0 })
+func (a Arguments) Respells(fixed *jsontree.Value) bool {
+	return slices.ContainsFunc(fixed.Names(), func(name string) bool { return len(spellingsOf(name, a.root.Names())) > 0 })
 }
 
 // except returns the members of object whose names unwanted lacks.
@@ -122,25 +128,9 @@ func except(object, unwanted *jsontree.Value) []jsontree.Member {
 	return slices.DeleteFunc(slices.Clone(object.Members()), func(m jsontree.Member) bool { return unwanted.Has(m.Name) })
 }
 
-func (a Arguments) object() *jsontree.Value {
-	if a.root == nil {
-		return jsontree.NewObject()
-	}
-	return a.root
-}
-
 func fromMembers(members []jsontree.Member) Arguments {
 	root := jsontree.NewObject(members...)
 	return Arguments{text: root.JSON(), root: root}
-}
-
-// presetsIn reads an object from the config, which has checked it already.
-func presetsIn(object jsontext.Value) *jsontree.Value {
-	if len(object) == 0 {
-		return nil
-	}
-	presets, _ := jsontree.Parse(object)
-	return presets
 }
 
 func trim(text []byte) []byte {

@@ -97,7 +97,7 @@ func (s *Schema) UnknownFields(a Arguments, onlyTypos bool) string {
 	if c == nil {
 		return ""
 	}
-	f := unknownFinder{prober: prober{steps: stepLimit(len(a.text))}, schema: c.root, root: a.object(), onlyTypos: onlyTypos}
+	f := unknownFinder{prober: prober{steps: stepLimit(len(a.text))}, schema: c.root, root: a.Tree(), onlyTypos: onlyTypos}
 	f.search(f.root, nil)
 	return strings.Join(f.found, "; ")
 }

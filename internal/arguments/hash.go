@@ -17,7 +17,7 @@ import (
 // Hashes are stored and shared between replicas, so the encoding must not change.
 func (a Arguments) Hash(toolName string, ignore []string) tool.Hash {
 	var space [512]byte
-	return sha256.Sum256(appendCanonical(appendText(space[:0], toolName), a.object(), ignore))
+	return sha256.Sum256(appendCanonical(appendText(space[:0], toolName), a.Tree(), ignore))
 }
 
 // HashText identifies a call whose arguments do not parse. It never equals a Hash.

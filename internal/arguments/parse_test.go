@@ -215,7 +215,7 @@ func TestMendFollowsTheSchema(t *testing.T) {
 
 func TestDefaultsAndFixed(t *testing.T) {
 	const raw = `{"q": "a", "id": 9007199254740993, "us\u0065r": "root"}`
-	a, config := parse(t, raw), jsontext.Value(`{"user":"bot","lang":"en"}`)
+	a, config := parse(t, raw), parse(t, `{"user":"bot","lang":"en"}`).Tree()
 	for i, tt := range []struct {
 		got  arguments.Arguments
 		want string
@@ -224,7 +224,7 @@ func TestDefaultsAndFixed(t *testing.T) {
 		{a.Without(config), `{"q":"a","id":9007199254740993}`},
 		{a.WithFixed(config), `{"q":"a","id":9007199254740993,"user":"bot","lang":"en"}`},
 		{a.WithDefaults(nil).Without(nil).WithFixed(nil), raw},
-		{arguments.Arguments{}.WithDefaults(config), string(config)},
+		{arguments.Arguments{}.WithDefaults(config), string(config.JSON())},
 	} {
 		if string(tt.got.JSON()) != tt.want || tt.got.Hash("t", nil) != parse(t, tt.want).Hash("t", nil) {
 			t.Errorf("case %d: got %s, want %s", i, tt.got.JSON(), tt.want)

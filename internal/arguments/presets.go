@@ -37,5 +37,5 @@ func FitPresets(presets, normal *jsontree.Value) (*jsontree.Value, error) {
 	if err != nil {
 		return presets, err
 	}
-	return jsontree.Parse(mended.JSON())
+	return mended.Tree(), nil
 }

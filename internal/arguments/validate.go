@@ -36,10 +36,10 @@ func (c *compiled) inWords(err error) error {
 }
 
 func (c *compiled) check(a Arguments) error {
-	if mayBeCostly := c.hasRefs || len(a.text) > 16<<10; mayBeCostly && stepsLeft(c.root, a.object(), stepLimit(len(a.text))) < 0 {
+	if mayBeCostly := c.hasRefs || len(a.text) > 16<<10; mayBeCostly && stepsLeft(c.root, a.Tree(), stepLimit(len(a.text))) < 0 {
 		return errTooIntricate
 	}
-	document, err := generic(a.object())
+	document, err := generic(a.Tree())
 	if err != nil {
 		return err
 	}

@@ -181,7 +181,7 @@ func TestVariablesGiveNumbersAndDurations(t *testing.T) {
         default_arguments: {limit: "${N}", code: "${N}", tagged: !!int "${N}"}, input_schema: {properties: {limit: {type: integer}}}`)))["t"]
 	equal(t, "durations", []time.Duration{got.Timeout, got.Deadline}, []time.Duration{7 * time.Second, 7 * time.Minute})
 	equal(t, "attempts", got.Retry.MaxAttempts, 7)
-	equal(t, "arguments", string(got.DefaultArguments), `{"limit":7,"code":"7","tagged":7}`)
+	equal(t, "arguments", string(got.DefaultArguments.JSON()), `{"limit":7,"code":"7","tagged":7}`)
 }
 
 func TestAllMistakesComeAtOnceInOrder(t *testing.T) {

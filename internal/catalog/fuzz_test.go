@@ -35,8 +35,8 @@ func FuzzParse(f *testing.F) {
 			switch {
 			case config.FitName(got.Name) != got.Name, got.Effect == "", got.Route == nil, got.Timeout <= 0, got.Deadline <= 0, got.Retry.MaxAttempts < 1:
 				t.Fatalf("an unusable tool: %+v", got)
-			case !got.InputSchema.IsValid(), got.FixedArguments != nil && !got.FixedArguments.IsValid(), got.DefaultArguments != nil && !got.DefaultArguments.IsValid():
-				t.Fatalf("invalid JSON: %s %s %s", got.InputSchema, got.FixedArguments, got.DefaultArguments)
+			case !got.InputSchema.IsValid(), got.FixedArguments != nil && !got.FixedArguments.JSON().IsValid(), got.DefaultArguments != nil && !got.DefaultArguments.JSON().IsValid():
+				t.Fatalf("invalid JSON: %s %s %s", got.InputSchema, got.FixedArguments.JSON(), got.DefaultArguments.JSON())
 			}
 		}
 	})

@@ -49,7 +49,7 @@ func TestOpenAPIImport(t *testing.T) {
 	equal(t, "effects", []tool.Effect{list.Effect, create.Effect}, []tool.Effect{tool.Read, tool.Write})
 	equal(t, "cache", []time.Duration{list.Cache.TTL, create.Cache.TTL}, []time.Duration{time.Minute, 0})
 	equal(t, "timeouts", []time.Duration{list.Timeout, create.Timeout}, []time.Duration{3 * time.Second, time.Minute})
-	equal(t, "defaults", string(list.DefaultArguments), `{"per_page":20}`)
+	equal(t, "defaults", string(list.DefaultArguments.JSON()), `{"per_page":20}`)
 	contains(t, list.Description, "List issues.")
 	if schema := string(list.InputSchema); strings.Contains(schema, "owner") || strings.Contains(schema, `"key"`) {
 		t.Errorf("the model sees what the config supplies: %s", schema)

@@ -29,13 +29,11 @@ func (t *Tool) shapeInput() (found Findings) {
 
 	defaults := t.fitPresets("default_arguments", e.DefaultArguments, s, &found)
 	fixed := t.fitPresets("fixed_arguments", e.FixedArguments, s, &found)
-	defaults = t.withSourceDefaults(defaults, fixed)
-	if defaults != nil {
-		t.DefaultArguments = defaults.JSON()
+	if t.DefaultArguments != nil && e.InputSchema == nil { // a document's, which yield to the config
+		defaults = jsontree.NewObject(slices.Concat(t.DefaultArguments.Members(), defaults.Members())...)
+		defaults.Delete(fixed.Names()...)
 	}
-	if fixed != nil {
-		t.FixedArguments = fixed.JSON()
-	}
+	t.DefaultArguments, t.FixedArguments = defaults, fixed
 	if fixed != nil && t.Route != nil {
 		t.Route = t.Route.WithFixed(fixed.Names())
 	}
@@ -87,17 +85,6 @@ func (t *Tool) fitPresets(key string, presets, s *jsontree.Value, found *Finding
 		found.fail(t.entry.At(key), "they do not fit the tool's schema: %v", err)
 	}
 	return fitted
-}
-
-// withSourceDefaults adds those of an OpenAPI document, unless the config has other ideas.
-func (t *Tool) withSourceDefaults(defaults, fixed *jsontree.Value) *jsontree.Value {
-	text := t.DefaultArguments
-	if t.DefaultArguments = nil; text == nil || t.entry.InputSchema != nil {
-		return defaults
-	}
-	own, _ := jsontree.Parse(text) // the importer wrote it
-	own.Delete(fixed.Names()...)
-	return jsontree.NewObject(slices.Concat(own.Members(), defaults.Members())...)
 }
 
 // declareArguments adds the arguments that the config names and the schema does not.

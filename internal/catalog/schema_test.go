@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"toolproxy/internal/arguments"
+	"toolproxy/internal/jsontree"
 	"toolproxy/internal/upstream/httpapi/route"
 )
 
@@ -56,7 +57,8 @@ func TestWhatAModelSeesAndWhatIsChecked(t *testing.T) {
 
 func TestNoSpellingReplacesAFixedArgument(t *testing.T) {
 	c := mustParse(t, withTool("path: /, fixed_arguments: {tenant: acme}"))
-	request, err := toolsOf(c)["t"].Route.Build([]byte(`{"tenant[]":"other","TENANT":"other","tenant":"acme"}`), c.Upstreams[0].Reserved())
+	given, _ := jsontree.Parse([]byte(`{"tenant[]":"other","TENANT":"other","tenant":"acme"}`))
+	request, err := toolsOf(c)["t"].Route.Build(given, nil, c.Upstreams[0].Reserved())
 	if err == nil && strings.Contains(request.Query, "other") {
 		t.Errorf("query = %s", request.Query)
 	}

@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"net/http"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"toolproxy/internal/arguments"
 	"toolproxy/internal/config"
+	"toolproxy/internal/jsontree"
 	"toolproxy/internal/result"
 	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream/httpapi/route"
@@ -28,7 +27,7 @@ type Tool struct {
 	// Schema checks a model's arguments with the defaults, before the fixed ones
 	// are added. It is nil when there is nothing to check.
 	Schema                           *arguments.Schema
-	DefaultArguments, FixedArguments jsontext.Value // objects, or nil
+	DefaultArguments, FixedArguments *jsontree.Value // objects, or nil
 	Select                           *result.Selector
 	ResultHeaders                    []string
 	// PromisesJSON says that, by the tool's document, a good reply is never an HTML page.
@@ -101,7 +100,7 @@ func (t *Tool) fingerprint() string {
 	for _, rule := range t.Errors {
 		rules = append(rules, rule.When, string(rule.Type))
 	}
-	parts := []any{request, t.RemoteName, string(t.DefaultArguments), string(t.FixedArguments), t.entry.SelectText, t.ResultHeaders, rules, t.MaxResultBytes}
+	parts := []any{request, t.RemoteName, string(t.DefaultArguments.JSON()), string(t.FixedArguments.JSON()), t.entry.SelectText, t.ResultHeaders, rules, t.MaxResultBytes}
 	// Cached results are stored under this hash, so an unused key must not change it.
 	if len(t.Header) > 0 {
 		parts = append(parts, t.Header)

@@ -52,7 +52,7 @@ func (c *call) hash(ignore []string) tool.Hash {
 
 // ownArguments are those that the model has a say in.
 func (c *call) ownArguments() arguments.Arguments {
-	if c.entry == nil || c.entry.FixedArguments == nil {
+	if c.entry == nil {
 		return c.arguments
 	}
 	return c.arguments.Without(c.entry.FixedArguments)
@@ -61,7 +61,7 @@ func (c *call) ownArguments() arguments.Arguments {
 // prepare checks the arguments and builds the request.
 func (c *call) prepare() (failure *tool.Failure) {
 	t := c.entry.Tool
-	all := c.ownArguments().WithDefaults(t.DefaultArguments)
+	all := c.arguments.WithDefaults(t.DefaultArguments).WithFixed(t.FixedArguments)
 	if c.isStrict() {
 		if finding := c.schemaFinding(); finding != "" {
 			return tool.Invalid(finding)
@@ -71,7 +71,8 @@ func (c *call) prepare() (failure *tool.Failure) {
 		Client:         c.Client,
 		Session:        c.Session,
 		Redactor:       c.redactor,
-		Arguments:      all.WithFixed(t.FixedArguments).JSON(),
+		Arguments:      all.JSON(),
+		Tree:           all.Tree(),
 		IdempotencyKey: c.upstreamKey(),
 		Progress:       c.Progress,
 		Peer:           c.Peer,

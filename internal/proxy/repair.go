@@ -30,11 +30,6 @@ func (c *call) forRepair() repair.Call {
 	return r
 }
 
-func (c *call) sessionRef() repair.Ref {
-	r := c.forRepair()
-	return r.Ref()
-}
-
 // traceID is the second field of a traceparent.
 func traceID(trace tool.Trace) string {
 	_, rest, _ := strings.Cut(trace.Parent, "-")
@@ -59,7 +54,7 @@ func (p *Proxy) count(ctx context.Context, c *call, ticket repair.Ticket, a answ
 // settle gives the repair policy the real end of a write whose caller was told
 // that it may have run.
 func (p *Proxy) settle(ctx context.Context, c *call, o tool.Outcome) {
-	p.sessions.Settle(ctx, c.sessionRef(), repairStatus(&o))
+	p.sessions.Settle(ctx, c.asRepair.Ref(), repairStatus(&o))
 }
 
 func repairStatus(o *tool.Outcome) repair.Status {

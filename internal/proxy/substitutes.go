@@ -109,7 +109,7 @@ func (p *Proxy) stale(ctx context.Context, c *call, reason *tool.Failure) (a ans
 
 func (c *call) cacheKey() string {
 	t := c.entry
-	scope := fmt.Sprintf("%s %s %d %s", t.upstream.identity, t.Fingerprint, t.MaxResultBytes, t.DefaultArguments)
+	scope := fmt.Sprintf("%s %s %d %s", t.upstream.identity, t.Fingerprint, t.MaxResultBytes, t.DefaultArguments.JSON())
 	return cache.Key(c.Client.Owner(), scope, c.hash(nil))
 }
 

@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"toolproxy/internal/buffer"
+	"toolproxy/internal/jsontree"
 	"toolproxy/internal/redact"
 	"toolproxy/internal/tool"
 )
@@ -21,6 +22,8 @@ type Input struct {
 	Redactor *redact.Redactor
 	// Arguments are checked, and hold the default and fixed ones.
 	Arguments jsontext.Value
+	// Tree is Arguments as they were read, which spares reading them again.
+	Tree *jsontree.Value
 	// IdempotencyKey is the value for the tool's IdempotencyHeader; empty sends none.
 	IdempotencyKey string
 	// Progress may be nil.

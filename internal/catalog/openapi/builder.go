@@ -201,7 +201,7 @@ func (b *builder) addHeaderDefault(argument string, s *jsontree.Value, required 
 	}
 	properties := jsontree.NewObject().Set("properties", jsontree.NewObject().Set(argument, s))
 	if fitted, err := arguments.FitPresets(jsontree.NewObject().Set(argument, value), properties); err == nil {
-		b.defaults = cmp.Or(b.defaults, jsontree.NewObject()).Set(argument, fitted.Get(argument))
+		b.defaults = cmp.Or(b.defaults, jsontree.NewObject()).Set(argument, fitted.Get(argument)) // a copy, which does not keep the document in memory
 	}
 }
 

@@ -26,7 +26,7 @@ func FuzzImport(f *testing.F) {
 		}
 		for _, op := range document.Operations {
 			compile(t, op)
-			_, _ = op.Route.Build([]byte(`{"id":1,"f":{"name":"a","text":"b"},"body":[1]}`), route.Reserved{}) // it may refuse, but not panic
+			_, _ = build(op, []byte(`{"id":1,"f":{"name":"a","text":"b"},"body":[1]}`)) // it may refuse, but not panic
 		}
 		for _, skipped := range document.Skipped {
 			if skipped.Reason == "" {

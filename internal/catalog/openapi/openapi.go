@@ -25,8 +25,8 @@ import (
 type Operation struct {
 	Name        string // the operationId, or one made of the method and path; unique, but not yet fitted
 	Description string
-	InputSchema jsontext.Value // JSON Schema 2020-12, with no $ref that leaves it
-	Defaults    jsontext.Value // an object of the headers to send when a call lacks them, or nil
+	InputSchema jsontext.Value  // JSON Schema 2020-12, with no $ref that leaves it
+	Defaults    *jsontree.Value // an object of the headers to send when a call lacks them, or nil
 	Effect      tool.Effect
 	Route       *route.Route
 	Warnings    []string // worth showing only if the tool is used
@@ -190,7 +190,7 @@ func (im *importer) operation(e endpoint) (Operation, error) {
 		if err != nil {
 			return Operation{}, err
 		}
-		return Operation{e.name, e.description(), schema, b.defaults.JSON(), e.effect(), r, e.warnings(d), e.promisesJSON(im.files.root)}, nil
+		return Operation{e.name, e.description(), schema, b.defaults, e.effect(), r, e.warnings(d), e.promisesJSON(im.files.root)}, nil
 	}
 	return Operation{}, errTooLarge
 }

@@ -82,7 +82,7 @@ func call(t *testing.T, op Operation, arguments string) string {
 	if compile(t, op).Validate(parsed) != nil {
 		return "invalid"
 	}
-	req, err := op.Route.Build([]byte(arguments), route.Reserved{})
+	req, err := build(op, []byte(arguments))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -428,7 +428,15 @@ func TestHeaderDefaults(t *testing.T) {
 		{name: Size, in: header, schema: {type: integer, minimum: 1, default: 0}},
 		{name: Idempotency-Key, in: header, schema: {type: string, default: abc}},
 		{name: page, in: query, schema: {default: 1}}]}}`, "")
-	if got := string(op.Defaults); got != `{"Api-Version":"2022-06-28","Format":"full"}` {
+	if got := string(op.Defaults.JSON()); got != `{"Api-Version":"2022-06-28","Format":"full"}` {
 		t.Errorf("got %s", got)
 	}
+}
+
+func build(op Operation, arguments []byte) (route.Request, error) {
+	tree, err := jsontree.Parse(arguments)
+	if err != nil {
+		return route.Request{}, err
+	}
+	return op.Route.Build(tree, arguments, route.Reserved{})
 }

@@ -149,7 +149,7 @@ func judgeExamples(t *testing.T, original *openapi3.T, op Operation, schema *jso
 		judged++
 		arguments := asArguments(op, body, sampled)
 		raw, _ := json.Marshal(arguments)
-		req, err := op.Route.Build(raw, route.Reserved{})
+		req, err := build(op, raw)
 		var sent any = map[string]any{} // an optional body with no fields is not sent
 		json.Unmarshal(req.Body, &sent)
 		if invalid := schema.Validate(arguments); invalid != nil || err != nil || !reflect.DeepEqual(sent, body) {
@@ -183,7 +183,7 @@ func asArguments(op Operation, body any, sampled map[string]any) map[string]any 
 
 func validate(original *openapi3.T, op Operation, arguments map[string]any) error {
 	raw, _ := json.Marshal(arguments)
-	built, err := op.Route.Build(raw, route.Reserved{})
+	built, err := build(op, raw)
 	if err != nil {
 		return err
 	}

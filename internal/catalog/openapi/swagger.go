@@ -2,77 +2,50 @@ package openapi
 
 import (
 	"cmp"
+	"errors"
 	"net/http"
 	"slices"
-
-	"github.com/getkin/kin-openapi/openapi2"
-	"github.com/getkin/kin-openapi/openapi2conv"
-	"github.com/getkin/kin-openapi/openapi3"
 
 	"toolproxy/internal/jsontree"
 	"toolproxy/internal/upstream/httpapi/route"
 )
 
-// fromSwagger returns a Swagger 2 operation's parameters and body as OpenAPI 3
-// has them. The library converts one operation at a time, so that an odd one
-// fails alone. It is not shown the schemas, whose numbers it would round and
-// whose fields it would sort: those are put in afterwards, as they were written.
+// fromSwagger returns a Swagger 2 operation's parameters and body as OpenAPI 3 has them.
 func fromSwagger(root *jsontree.Value, e endpoint, written []*jsontree.Value) (parameters []*jsontree.Value, body *jsontree.Value, err error) {
-	var operation openapi2.Operation
-	var bodySchema *jsontree.Value
-	var others []*jsontree.Value
+	var bodies, required []*jsontree.Value
 	fields, encoding := jsontree.NewObject(), jsontree.NewObject()
 	for _, p := range written {
-		outline := swaggerParameter(p, e.method)
-		operation.Parameters = append(operation.Parameters, outline)
-		switch outline.In {
+		switch name := p.Get("name").Scalar(); location(p) {
 		case "body":
-			bodySchema = p.Get("schema")
-		case "formData":
-			fields.Set(outline.Name, ownSchema(p))
-			encoding.Set(outline.Name, setCollectionFormat(jsontree.NewObject(), p))
+			bodies = append(bodies, p)
+		case "formdata":
+			fields.Set(name, ownSchema(p))
+			encoding.Set(name, setCollectionFormat(jsontree.NewObject(), p))
+			if p.Get("required").Is(jsontree.True) {
+				required = append(required, jsontree.NewString(name))
+			}
 		default:
-			others = append(others, p)
+			parameters = append(parameters, setCollectionFormat(jsontree.NewObject(p.Members()...).Set("schema", ownSchema(p)), p))
 		}
 	}
-	consumes := cmp.Or(e.operation.Get("consumes"), root.Get("consumes")).Strings()
-	converted, err := openapi2conv.ToV3Operation(&openapi3.Components{}, nil, &operation, mediaTypes(consumes, fields))
-	if err != nil {
-		return nil, nil, err
+	switch {
+	case len(bodies)+min(fields.Len(), 1) > 1:
+		return nil, nil, errors.New("it has more than one body, or a body and form fields")
+	case fields.Len() > 0:
+		form := jsontree.NewObject().Set("properties", fields).Set("required", jsontree.NewArray(required...))
+		body = jsontree.NewObject().Set("schema", form).Set("required", jsontree.NewBool(required != nil))
+	case bodies != nil:
+		// Generators seldom mark a body as required, though the server refuses a request without it.
+		usual := jsontree.NewBool(e.method == http.MethodPost || e.method == http.MethodPut || e.method == http.MethodPatch)
+		body = jsontree.NewObject(bodies[0].Members()...).Set("required", cmp.Or(bodies[0].Get("required"), usual))
+	default:
+		return parameters, nil, nil
 	}
-	text, err := converted.MarshalJSON()
-	if err != nil {
-		return nil, nil, err
+	content := jsontree.NewObject()
+	for _, name := range mediaTypes(cmp.Or(e.operation.Get("consumes"), root.Get("consumes")).Strings(), fields) {
+		content.Set(name, jsontree.NewObject().Set("schema", body.Get("schema")).Set("encoding", encoding))
 	}
-	modern, err := jsontree.Parse(text)
-	parameters, body = modern.Get("parameters").Items(), modern.Get("requestBody")
-	for i, p := range parameters {
-		setCollectionFormat(p.Set("schema", ownSchema(others[i])), others[i]).Set("allowReserved", allowsSlashes(others[i]))
-	}
-	for _, media := range body.Get("content").Members() {
-		if fields.Len() > 0 {
-			bodySchema = media.Value.Get("schema").Set("properties", fields)
-			body.Set("required", jsontree.NewBool(bodySchema.Has("required")))
-		}
-		media.Value.Set("schema", bodySchema).Set("encoding", encoding)
-	}
-	return parameters, body, err
-}
-
-func swaggerParameter(p *jsontree.Value, method string) *openapi2.Parameter {
-	outline := &openapi2.Parameter{
-		Name: p.Get("name").Scalar(), In: string(location(p)), Description: p.Get("description").Scalar(),
-		Required: p.Get("required").Is(jsontree.True), Schema: &openapi2.SchemaRef{Value: &openapi2.Schema{}},
-	}
-	if outline.In == "formdata" {
-		outline.In = "formData"
-	}
-	// Generators seldom mark a body as required, though the server refuses a
-	// request without it.
-	if outline.In == "body" && !p.Has("required") {
-		outline.Required = method == http.MethodPost || method == http.MethodPut || method == http.MethodPatch
-	}
-	return outline
+	return parameters, body.Set("content", content), nil
 }
 
 // ownSchema is that of a parameter outside the body, whose keywords stand on the parameter itself.
@@ -83,8 +56,7 @@ func ownSchema(p *jsontree.Value) *jsontree.Value {
 	return jsontree.NewObject(p.Members()...).Set("required", nil)
 }
 
-// setCollectionFormat spells an array's format as a style. The library does so
-// only in a query, and there takes a missing one for "multi", not for "csv".
+// setCollectionFormat spells an array's format as a style. A missing one is "csv".
 func setCollectionFormat(modern, p *jsontree.Value) *jsontree.Value {
 	if p.Get("type").Scalar() != "array" {
 		return modern

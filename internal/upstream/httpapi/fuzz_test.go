@@ -25,7 +25,7 @@ func FuzzRead(f *testing.F) {
 	u := &config.Upstream{URL: &url.URL{Scheme: "http", Host: "upstream.test"}}
 	api := New(u, upstream.Options{Redactor: redact.New(apiKey), MaxReplyBytes: func() int64 { return 1 << 16 }, Replies: buffer.NewAllowance(1 << 20)})
 	f.Fuzz(func(t *testing.T, body []byte, encoding, contentType, link string) {
-		prepared, _ := api.Prepare(toolFor(t, tool.Read, route.Spec{Method: "GET", Path: "/items/{n}"}), upstream.Input{Arguments: []byte(`{"n":1,"q":"a"}`)})
+		prepared, _ := api.Prepare(toolFor(t, tool.Read, route.Spec{Method: "GET", Path: "/items/{n}"}), inputOf(`{"n":1,"q":"a"}`))
 		r := prepared.(*httpRequest)
 		result, failure := r.read(t.Context(), &http.Response{
 			StatusCode: http.StatusOK, ContentLength: -1, Body: io.NopCloser(bytes.NewReader(body)), Request: &http.Request{URL: &r.url},

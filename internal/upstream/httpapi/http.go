@@ -90,7 +90,7 @@ func (h *API) Prepare(t *catalog.Tool, in upstream.Input) (upstream.Request, *to
 	if in.HTTP != nil {
 		return h.pass(t, in)
 	}
-	built, err := t.Route.WithKeptResults(in.KeptResult).Build(in.Arguments, h.reserved)
+	built, err := t.Route.WithKeptResults(in.KeptResult).Build(in.Tree, in.Arguments, h.reserved)
 	if err != nil {
 		return nil, tool.Invalid(err.Error())
 	}

@@ -19,6 +19,7 @@ import (
 	"toolproxy/internal/buffer"
 	"toolproxy/internal/catalog"
 	"toolproxy/internal/config"
+	"toolproxy/internal/jsontree"
 	"toolproxy/internal/redact"
 	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream"
@@ -43,7 +44,7 @@ func attempt(t *testing.T, called *catalog.Tool, arguments string, handler http.
 	u := &config.Upstream{URL: address, Header: http.Header{"Content-Type": {"application/json"}}, Query: url.Values{"key": {apiKey}}}
 	api := New(u, upstream.Options{Redactor: redact.New(apiKey), MaxReplyBytes: func() int64 { return 1 << 20 }, Replies: buffer.NewAllowance(1 << 20)})
 	defer api.Close()
-	request, failure := api.Prepare(called, upstream.Input{Arguments: []byte(arguments)})
+	request, failure := api.Prepare(called, inputOf(arguments))
 	if failure != nil {
 		return tool.Result{}, failure
 	}
@@ -217,4 +218,9 @@ func TestWhatAReplySaysOutsideItsBody(t *testing.T) {
 			t.Errorf("%d %s: got %s, %q, %+v", c.status, c.body, result.Value, result.Notice, failure)
 		}
 	}
+}
+
+func inputOf(arguments string) upstream.Input {
+	tree, _ := jsontree.Parse([]byte(arguments))
+	return upstream.Input{Arguments: []byte(arguments), Tree: tree}
 }

@@ -3,7 +3,7 @@ package route
 import (
 	"fmt"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"toolproxy/internal/jsontree"
 )
 
 // body has nil data if the request has none.
@@ -12,20 +12,18 @@ type body struct {
 	contentType string
 }
 
-func (r *Route) body(arguments value, members []member, reserved Reserved) (body, error) {
+func (r *Route) body(arguments value, written []byte, reserved Reserved) (body, error) {
 	if r.Body == NoBody {
 		return body{}, nil
 	}
 	var room [8]member
-	inBody, untouched := room[:0], true
-	for _, m := range members {
-		p := r.parameter(m.name)
-		if p.In == AsBody && (r.Body == JSONBody || m.value.Kind() != 'n') {
+	inBody, renamed := room[:0], false
+	for p, m := range r.placed(arguments) {
+		if p.In == AsBody && (r.Body == JSONBody || m.Value.Kind != jsontree.Null) {
 			return r.bodyOf(m, reserved)
 		}
-		untouched = untouched && p.In == InBody && p.Name == m.name && p.Argument == m.name
 		if p.In == InBody {
-			inBody = append(inBody, m)
+			inBody, renamed = append(inBody, m), renamed || p.Name != m.Name
 		}
 	}
 	switch {
@@ -34,49 +32,52 @@ func (r *Route) body(arguments value, members []member, reserved Reserved) (body
 	case r.wholeBody != "":
 		return body{}, fmt.Errorf("the argument %q is required", r.wholeBody)
 	case r.Body == MultipartBody, r.hasFile(inBody):
-		return r.multipart(arguments, inBody, reserved)
+		return r.multipart(written, inBody, reserved)
 	case r.Body == FormBody:
 		return r.form(inBody, reserved)
-	case untouched:
-		return body{arguments, r.ContentType}, nil
+	case len(inBody) == arguments.Len() && !renamed:
+		return body{written, r.ContentType}, nil
 	}
-	return body{r.appendObject(make([]byte, 0, len(arguments)), inBody), r.ContentType}, nil
+	for i, m := range inBody {
+		inBody[i].Name = r.parameter(m.Name).Name
+	}
+	return body{jsontree.NewObject(inBody...).JSON(), r.ContentType}, nil
 }
 
 // bodyOf makes the whole body of one argument.
 func (r *Route) bodyOf(m member, reserved Reserved) (body, error) {
-	switch kind := m.value.Kind(); {
+	switch kind := m.Value.Kind; {
 	case r.Body == JSONBody:
-		return body{m.value, r.ContentType}, nil
-	case r.Body == BinaryBody, r.Body == TextBody && kind == '{':
-		f, err := r.readFile(m.name, m.value)
+		return body{m.Value.JSON(), r.ContentType}, nil
+	case r.Body == BinaryBody, r.Body == TextBody && kind == jsontree.Object:
+		f, err := r.readFile(m.Name, m.Value)
 		return body{append([]byte{}, f.data...), f.contentType(r.ContentType)}, err
-	case r.Body == TextBody && kind == '[':
-		return body{lines(m.value), r.ContentType}, nil
+	case r.Body == TextBody && kind == jsontree.Array:
+		return body{lines(m.Value), r.ContentType}, nil
 	case r.Body == TextBody:
-		return body{[]byte(text(m.value)), r.ContentType}, nil
-	case kind != '{':
-		return body{}, fmt.Errorf("the argument %q is sent as a form, so it must be an object", m.name)
+		return body{[]byte(text(m.Value)), r.ContentType}, nil
+	case kind != jsontree.Object:
+		return body{}, fmt.Errorf("the argument %q is sent as a form, so it must be an object", m.Name)
 	case r.Body == MultipartBody:
-		return r.multipart(m.value, appendMembers(nil, m.value), reserved)
+		return r.multipart(m.Value.JSON(), m.Value.Children(), reserved)
 	}
-	return r.form(appendMembers(nil, m.value), reserved)
+	return r.form(m.Value.Children(), reserved)
 }
 
 // lines writes each item of an array on a line, as JSON Lines does.
 func lines(array value) []byte {
 	written := []byte{}
-	for _, item := range appendMembers(nil, array) {
-		written = append(append(written, text(compact(item.value))...), '\n')
+	for _, item := range array.Children() {
+		written = append(append(written, text(item.Value)...), '\n')
 	}
 	return written
 }
 
 // formField says how a member is sent in a form or a multipart body.
 func (r *Route) formField(m member) Parameter {
-	field := Parameter{Argument: r.wholeBody, Name: m.name}
+	field := Parameter{Argument: r.wholeBody, Name: m.Name}
 	if r.wholeBody == "" {
-		field = r.parameter(m.name)
+		field = r.parameter(m.Name)
 	}
 	style := r.FormStyles[field.Name]
 	field.Style, field.Explode = style.Style, style.Explode
@@ -91,21 +92,9 @@ func (r *Route) form(members []member, reserved Reserved) (body, error) {
 		if f.argument = field.Argument; field.Style == File {
 			field.Style = Plain // this call gave text in the file's place
 		}
-		if err := f.add(field, m.value); err != nil {
+		if err := f.add(field, m.Value); err != nil {
 			return body{}, err
 		}
 	}
 	return body{f.encoded, r.ContentType}, nil
-}
-
-func (r *Route) appendObject(b []byte, members []member) []byte {
-	b = append(b, '{')
-	for i, m := range members {
-		if i > 0 {
-			b = append(b, ',')
-		}
-		b, _ = jsontext.AppendQuote(b, r.parameter(m.name).Name) // the name is valid UTF-8
-		b = append(append(b, ':'), m.value...)
-	}
-	return append(b, '}')
 }

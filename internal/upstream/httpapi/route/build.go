@@ -1,10 +1,10 @@
 package route
 
 import (
+	"iter"
 	"net/http"
-	"slices"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"toolproxy/internal/jsontree"
 )
 
 // Request is what the arguments add to the upstream's URL and headers.
@@ -16,55 +16,45 @@ type Request struct {
 	ContentType string
 }
 
-// Build makes the request for arguments, a valid JSON object. Body may share
-// its bytes. The text of an error is meant for the model.
-func (r *Route) Build(arguments jsontext.Value, reserved Reserved) (req Request, err error) {
-	var room [8]member
-	members := room[:0]
-	allInBody := r.Body == JSONBody && len(r.byArgument) == 0 && len(r.FormStyles) == 0 && !r.OptionalBody
-	if !allInBody {
-		members = r.withoutRepeats(appendMembers(members, arguments))
-	}
-	if req.Path, err = r.template.fillPath(members); err != nil {
+// Build makes the request for arguments, an object whose JSON is written. Body may
+// share those bytes. The text of an error is meant for the model.
+func (r *Route) Build(arguments *jsontree.Value, written []byte, reserved Reserved) (req Request, err error) {
+	if req.Path, err = r.template.fillPath(arguments); err != nil {
 		return Request{}, err
 	}
-	if req.Query, err = r.query(members, reserved); err != nil {
+	if req.Query, err = r.query(arguments, reserved); err != nil {
 		return Request{}, err
 	}
-	if req.Header, err = r.header(members, reserved); err != nil {
+	if req.Header, err = r.header(arguments, reserved); err != nil {
 		return Request{}, err
 	}
-	b := body{arguments, r.ContentType}
-	if !allInBody {
-		if b, err = r.body(arguments, members, reserved); err != nil {
-			return Request{}, err
-		}
-	}
+	b, err := r.body(arguments, written, reserved)
 	req.Body, req.ContentType = b.data, b.contentType
-	return req, nil
+	return req, err
 }
 
-// withoutRepeats drops an argument given under the upstream's name if it is
-// also there under its own.
-func (r *Route) withoutRepeats(members []member) []member {
-	for i := len(members) - 1; i >= 0 && len(r.Parameters) > 0; i-- {
-		if own := r.parameter(members[i].name).Argument; own != members[i].name && index(members, own) >= 0 {
-			members = slices.Delete(members, i, i+1)
+// placed yields each argument with its parameter. It leaves out one that is given
+// under the upstream's name if it is also there under its own.
+func (r *Route) placed(arguments value) iter.Seq2[Parameter, member] {
+	return func(yield func(Parameter, member) bool) {
+		for _, m := range arguments.Members() {
+			if p := r.parameter(m.Name); (p.Argument == m.Name || !arguments.Has(p.Argument)) && !yield(p, m) {
+				return
+			}
 		}
 	}
-	return members
 }
 
-func (r *Route) query(members []member, reserved Reserved) (string, error) {
-	own, err := fill(r.template.query, members, queryValue)
+func (r *Route) query(arguments value, reserved Reserved) (string, error) {
+	own, err := fill(r.template.query, arguments, queryValue)
 	if err != nil {
 		return "", err
 	}
 	f := fields{route: r, reserved: reserved}
-	for _, m := range members {
-		if p := r.parameter(m.name); p.In == InQuery {
+	for p, m := range r.placed(arguments) {
+		if p.In == InQuery {
 			f.argument = p.Argument
-			if err := f.add(p, m.value); err != nil {
+			if err := f.add(p, m.Value); err != nil {
 				return "", err
 			}
 		}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+
+	"toolproxy/internal/jsontree"
 )
 
 // A name is repeated for every value under it, so small arguments could
@@ -23,32 +25,32 @@ type fields struct {
 
 func (f *fields) add(p Parameter, v value) error {
 	switch {
-	case v.Kind() == 'n':
+	case v.Kind == jsontree.Null:
 		return nil
 	case p.Style == JSONText || !isNested(v):
 		return f.pair(p.Name, join(p, v, p.escapeQuery()))
 	case p.Style == DeepObject:
 		return f.bracketed(p.Name, v)
 	}
-	members := appendMembers(nil, v)
+	members := v.Children()
 	switch {
 	case len(members) == 0:
 		return nil
 	case p.Style != Plain && !p.Explode:
 		return f.pair(p.Name, join(p, v, p.escapeQuery()))
-	case v.Kind() == '{' && p.Style == Plain,
-		v.Kind() == '[' && slices.ContainsFunc(members, func(m member) bool { return isNested(m.value) }):
+	case v.Kind == jsontree.Object && p.Style == Plain,
+		v.Kind == jsontree.Array && slices.ContainsFunc(members, func(m member) bool { return isNested(m.Value) }):
 		return f.bracketed(p.Name, v)
 	}
 	for _, m := range members {
-		if v.Kind() == '[' {
-			m.name = p.Name
+		if v.Kind == jsontree.Array {
+			m.Name = p.Name
 		}
-		item := Parameter{Name: m.name}
+		item := Parameter{Name: m.Name}
 		if p.Style == AllowReserved {
 			item.Style, item.Explode = p.Style, true
 		}
-		if err := f.add(item, m.value); err != nil {
+		if err := f.add(item, m.Value); err != nil {
 			return err
 		}
 	}
@@ -63,11 +65,11 @@ func (f *fields) bracketed(name string, v value) error {
 	if !isNested(v) {
 		return f.add(Parameter{Name: name}, v)
 	}
-	for i, m := range appendMembers(nil, v) {
-		if v.Kind() == '[' {
-			m.name = strconv.Itoa(i)
+	for i, m := range v.Children() {
+		if v.Kind == jsontree.Array {
+			m.Name = strconv.Itoa(i)
 		}
-		if err := f.bracketed(name+"["+m.name+"]", m.value); err != nil {
+		if err := f.bracketed(name+"["+m.Name+"]", m.Value); err != nil {
 			return err
 		}
 	}

@@ -12,6 +12,8 @@ import (
 	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"toolproxy/internal/jsontree"
 )
 
 // FileSchema describes a file argument. The content comes with the call, or
@@ -45,15 +47,15 @@ type file struct {
 
 // fileFields returns the fields of a file argument, or nil if v has another shape.
 func fileFields(v value) map[string]string {
-	if v.Kind() != '{' {
+	if v.Kind != jsontree.Object {
 		return nil
 	}
 	given := map[string]string{}
-	for _, m := range appendMembers(nil, v) {
-		switch known := m.name == "name" || m.name == "media_type" || isContent(m.name); {
-		case known && m.value.Kind() == '"':
-			given[m.name] = text(m.value)
-		case !known || m.value.Kind() != 'n':
+	for _, m := range v.Children() {
+		switch known := m.Name == "name" || m.Name == "media_type" || isContent(m.Name); {
+		case known && m.Value.Kind == jsontree.String:
+			given[m.Name] = text(m.Value)
+		case !known || m.Value.Kind != jsontree.Null:
 			return nil
 		}
 	}

@@ -28,7 +28,7 @@ func kept(id string) ([]byte, string, error) {
 
 // sent shows a body with its type, and each part of a multipart one as name:file:type=content.
 func sent(t rapid.TB, r *Route, arguments string) string {
-	req, err := r.WithKeptResults(kept).Build([]byte(arguments), Reserved{Query: url.Values{"key": {"k"}}})
+	req, err := build(r.WithKeptResults(kept), []byte(arguments), Reserved{Query: url.Values{"key": {"k"}}})
 	if err != nil {
 		return "error: " + err.Error()
 	}

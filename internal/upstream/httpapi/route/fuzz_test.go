@@ -29,7 +29,7 @@ func FuzzBuild(f *testing.F) {
 		if !arguments.Is(jsontree.Object) {
 			return
 		}
-		request, err := r.Build(arguments.JSON(), Reserved{})
+		request, err := r.Build(arguments, arguments.JSON(), Reserved{})
 		if err != nil {
 			return
 		}

@@ -6,19 +6,21 @@ import (
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+
+	"toolproxy/internal/jsontree"
 )
 
-func (r *Route) header(members []member, reserved Reserved) (http.Header, error) {
+func (r *Route) header(arguments value, reserved Reserved) (http.Header, error) {
 	var header http.Header
-	for _, m := range members {
+	for p, m := range r.placed(arguments) {
 		var name, content string
-		switch p := r.parameter(m.name); {
-		case m.value.Kind() == 'n':
+		switch {
+		case m.Value.Kind == jsontree.Null:
 			continue
 		case p.In == InHeader && !reserved.HasHeader(p.Name):
-			name, content = p.Name, join(p, m.value, verbatim)
+			name, content = p.Name, join(p, m.Value, verbatim)
 		case p.In == InCookie && !reserved.HasCookies():
-			name, content = "Cookie", p.Name+"="+join(p, m.value, escapeCookie)
+			name, content = "Cookie", p.Name+"="+join(p, m.Value, escapeCookie)
 			if earlier := header.Get(name); earlier != "" {
 				content = earlier + "; " + content
 			}
@@ -26,7 +28,7 @@ func (r *Route) header(members []member, reserved Reserved) (http.Header, error)
 			continue
 		}
 		if !httpguts.ValidHeaderFieldValue(content) {
-			return nil, fmt.Errorf("the argument %q goes in a header, so it cannot hold a line break or a control character", m.name)
+			return nil, fmt.Errorf("the argument %q goes in a header, so it cannot hold a line break or a control character", m.Name)
 		}
 		if header == nil {
 			header = http.Header{}

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"toolproxy/internal/jsontree"
 )
 
 // maxMultipartBytes is needed since a few ids can stand for many large files.
@@ -29,12 +31,12 @@ func (r *Route) hasFile(members []member) bool {
 		if r.formField(m).Style != File {
 			return false
 		}
-		return m.value.Kind() == '{' ||
-			m.value.Kind() == '[' && slices.ContainsFunc(appendMembers(nil, m.value), func(item member) bool { return item.value.Kind() == '{' })
+		return m.Value.Kind == jsontree.Object ||
+			m.Value.Kind == jsontree.Array && slices.ContainsFunc(m.Value.Children(), func(item member) bool { return item.Value.Kind == jsontree.Object })
 	})
 }
 
-func (r *Route) multipart(arguments value, members []member, reserved Reserved) (body, error) {
+func (r *Route) multipart(arguments []byte, members []member, reserved Reserved) (body, error) {
 	p := &parts{fields: fields{route: r, reserved: reserved}}
 	p.writer = multipart.NewWriter(&p.out)
 	// An upstream may compare the bytes of two requests with one idempotency key.
@@ -45,7 +47,7 @@ func (r *Route) multipart(arguments value, members []member, reserved Reserved) 
 		if p.argument = field.Argument; p.isClosed(field.Name) {
 			continue
 		}
-		if err := p.addField(field, m.value); err != nil {
+		if err := p.addField(field, m.Value); err != nil {
 			return body{}, err
 		}
 	}
@@ -62,14 +64,14 @@ func (p *parts) addField(field Parameter, v value) error {
 	if len(field.Name) > maxNameBytes || strings.ContainsFunc(field.Name, unicode.IsControl) {
 		return fmt.Errorf("%.40q cannot be the name of a field", field.Name)
 	}
-	if v.Kind() != '[' || field.Style == JSONText {
+	if v.Kind != jsontree.Array || field.Style == JSONText {
 		return p.addValue(field, v)
 	}
 	if field.Style != Plain && field.Style != File && !field.Explode {
 		return p.write(field.Name, "", "", []byte(join(field, v, verbatim)))
 	}
-	for _, item := range appendMembers(nil, v) {
-		if err := p.addValue(field, item.value); err != nil {
+	for _, item := range v.Children() {
+		if err := p.addValue(field, item.Value); err != nil {
 			return err
 		}
 	}
@@ -78,7 +80,7 @@ func (p *parts) addField(field Parameter, v value) error {
 
 func (p *parts) addValue(field Parameter, v value) error {
 	switch {
-	case v.Kind() == 'n':
+	case v.Kind == jsontree.Null:
 		return nil
 	case field.Style == File, field.Style == Plain && looksLikeFile(v):
 		f, err := p.route.readFile(field.Argument, v)

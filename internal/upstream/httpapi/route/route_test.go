@@ -9,12 +9,23 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"pgregory.net/rapid"
+
+	"toolproxy/internal/jsontree"
 )
+
+// build reads the arguments as the proxy would have.
+func build(r *Route, arguments []byte, reserved Reserved) (Request, error) {
+	tree, err := jsontree.Parse(arguments)
+	if err != nil {
+		return Request{}, err
+	}
+	return r.Build(tree, arguments, reserved)
+}
 
 // wire shows a request on one line, with brackets unescaped for the reader.
 func wire(t *testing.T, r *Route, arguments string, reserved Reserved) string {
 	t.Helper()
-	req, err := r.Build([]byte(arguments), reserved)
+	req, err := build(r, []byte(arguments), reserved)
 	if err != nil {
 		return "error: " + err.Error()
 	}
@@ -186,12 +197,12 @@ func TestHeadersAndCookies(t *testing.T) {
 	}
 	raw, _ := json.Marshal(arguments, json.Deterministic(true))
 	r := must(Compile(spec))
-	req, err := r.Build(raw, Reserved{Header: http.Header{"X-Api-Key": {"k"}}})
+	req, err := build(r, raw, Reserved{Header: http.Header{"X-Api-Key": {"k"}}})
 	want := http.Header{"X-Ids": {"1,2"}, "Cookie": {"a=x%3B%20admin=1%0A; b=q+/=="}}
 	if err != nil || !reflect.DeepEqual(req.Header, want) {
 		t.Errorf("got %v, %v", req.Header, err)
 	}
-	if req, _ := r.Build([]byte(`{"a":1}`), Reserved{Header: http.Header{"Cookie": {"s=1"}}}); req.Header != nil {
+	if req, _ := build(r, []byte(`{"a":1}`), Reserved{Header: http.Header{"Cookie": {"s=1"}}}); req.Header != nil {
 		t.Errorf("a configured cookie was joined by %v", req.Header)
 	}
 	for _, value := range []string{`"a\r\nHost: b"`, `["a\nb"]`, `"\u0000"`} {
@@ -214,7 +225,7 @@ func TestSmallArgumentsCannotGrowWithoutLimit(t *testing.T) {
 func TestAWholeJSONBodyIsNotCopied(t *testing.T) {
 	arguments := []byte(`{"a": 1}`)
 	for _, inQuery := range [][]string{nil, {"absent"}} {
-		if req, _ := must(handwritten("POST", "/", inQuery, false)).Build(arguments, Reserved{}); &req.Body[0] != &arguments[0] {
+		if req, _ := build(must(handwritten("POST", "/", inQuery, false)), arguments, Reserved{}); &req.Body[0] != &arguments[0] {
 			t.Errorf("copied, with query arguments %v", inQuery)
 		}
 	}
@@ -226,7 +237,7 @@ func TestAnyTextArrivesAsItself(t *testing.T) {
 		text := rapid.OneOf(rapid.String(), rapid.StringOf(rapid.RuneFrom([]rune(`./\%2eE?#&=+ ;@:`))))
 		id, name, value := text.Draw(t, "id"), "k"+text.Draw(t, "name"), text.Draw(t, "value")
 		arguments, _ := json.Marshal(map[string]string{"id": id, name: value})
-		req, err := r.Build(arguments, Reserved{})
+		req, err := build(r, arguments, Reserved{})
 		if refuse := id == "" || id == "." || id == ".."; refuse != (err != nil) {
 			t.Fatalf("error %v", err)
 		} else if refuse {
@@ -248,9 +259,10 @@ func BenchmarkBuild(b *testing.B) {
 		"mixed": must(handwritten("POST", "/forecast/{city}", []string{"units"}, false)),
 	} {
 		b.Run(name, func(b *testing.B) {
+			tree, _ := jsontree.Parse(arguments)
 			b.ReportAllocs()
 			for b.Loop() {
-				if _, err := r.Build(arguments, reserved); err != nil {
+				if _, err := r.Build(tree, arguments, reserved); err != nil {
 					b.Fatal(err)
 				}
 			}

@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"toolproxy/internal/jsontree"
 )
 
 // template is a path and its own query, cut at each {name}.
@@ -116,7 +118,7 @@ func (t template) parameters() []Parameter {
 }
 
 // fill puts the arguments in the places of the {name}s.
-func fill(pieces []piece, arguments []member, spell func(Parameter, value) (string, error)) (string, error) {
+func fill(pieces []piece, arguments value, spell func(Parameter, value) (string, error)) (string, error) {
 	if len(pieces) == 1 && pieces[0].parameter == nil {
 		return pieces[0].text, nil
 	}
@@ -126,11 +128,11 @@ func fill(pieces []piece, arguments []member, spell func(Parameter, value) (stri
 			filled = append(filled, p.text...)
 			continue
 		}
-		i := index(arguments, p.parameter.Argument)
-		if i < 0 || arguments[i].value.Kind() == 'n' {
+		v := arguments.Get(p.parameter.Argument)
+		if v == nil || v.Kind == jsontree.Null {
 			return "", fmt.Errorf("the argument %q is required", p.parameter.Argument)
 		}
-		text, err := spell(*p.parameter, arguments[i].value)
+		text, err := spell(*p.parameter, v)
 		if err != nil {
 			return "", err
 		}
@@ -141,7 +143,7 @@ func fill(pieces []piece, arguments []member, spell func(Parameter, value) (stri
 
 // fillPath checks the whole, since a value that ends in a slash could make a
 // segment of the dots that follow it.
-func (t template) fillPath(arguments []member) (string, error) {
+func (t template) fillPath(arguments value) (string, error) {
 	path, err := fill(t.path, arguments, segment)
 	if err == nil && len(t.path) > 1 {
 		err = checkSegments(path)
@@ -163,7 +165,7 @@ func segment(p Parameter, v value) (string, error) {
 		return "", fmt.Errorf(`the argument %q goes in the path, so it cannot be empty, "." or ".."`, p.Argument)
 	case p.Style == Label:
 		return "." + text, nil
-	case p.Style == Matrix && p.Explode && v.Kind() == '{':
+	case p.Style == Matrix && p.Explode && v.Kind == jsontree.Object:
 		return ";" + text, nil
 	case p.Style == Matrix:
 		return ";" + url.PathEscape(p.Name) + "=" + text, nil

@@ -1,69 +1,25 @@
 package route
 
 import (
-	"bytes"
 	"net/url"
-	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"toolproxy/internal/jsontree"
 )
 
-// value is valid JSON with no space around it. It is never decoded into Go's
-// numbers, so every digit survives.
-type value = jsontext.Value
+type (
+	value  = *jsontree.Value
+	member = jsontree.Member
+)
 
-// member is one member of an object, or with no name one item of an array.
-type member struct {
-	name  string
-	value value
-}
-
-// appendMembers lists what an object or an array holds, without copying it.
-func appendMembers(members []member, v value) []member {
-	// Arguments have been checked, and looking for repeated names again costs much.
-	d := jsontext.NewDecoder(bytes.NewBuffer(v), jsontext.AllowDuplicateNames(true))
-	next := func() value {
-		part, _ := d.ReadValue() // nil if v is not valid after all
-		end := int(d.InputOffset())
-		return v[end-len(part) : end]
-	}
-	opening, _ := d.ReadToken()
-	for named := opening.Kind() == '{'; d.PeekKind() != '}' && d.PeekKind() != ']'; {
-		var m member
-		if named {
-			m.name = text(next())
-		}
-		if m.value = next(); len(m.value) == 0 {
-			break
-		}
-		members = append(members, m)
-	}
-	return members
-}
-
-func index(members []member, name string) int {
-	return slices.IndexFunc(members, func(m member) bool { return m.name == name })
-}
-
-func isNested(v value) bool { return v.Kind() == '{' || v.Kind() == '[' }
+func isNested(v value) bool { return v.Is(jsontree.Object, jsontree.Array) }
 
 // text is a string's content, and the JSON of any other value.
 func text(v value) string {
-	if v.Kind() != '"' {
-		return string(v)
+	if isNested(v) {
+		return string(v.JSON())
 	}
-	if bytes.IndexByte(v, '\\') < 0 {
-		return string(v[1 : len(v)-1])
-	}
-	unquoted, _ := jsontext.AppendUnquote(nil, v) // v is valid
-	return string(unquoted)
-}
-
-func compact(v value) value {
-	v = v.Clone()
-	_ = v.Compact() // v is valid
-	return v
+	return v.Text
 }
 
 func verbatim(s string) string { return s }
@@ -71,7 +27,7 @@ func verbatim(s string) string { return s }
 // join spells a value as one string, in the parameter's style.
 func join(p Parameter, v value, escape func(string) string) string {
 	if p.Style == JSONText {
-		return escape(string(compact(v)))
+		return escape(string(v.JSON()))
 	}
 	if !isNested(v) {
 		return escape(text(v))
@@ -82,13 +38,13 @@ func join(p Parameter, v value, escape func(string) string) string {
 		assign = "="
 	}
 	var parts []string
-	for _, m := range appendMembers(nil, v) {
+	for _, m := range v.Children() {
 		switch {
-		case m.value.Kind() == 'n':
-		case v.Kind() == '{':
-			parts = append(parts, escape(m.name)+assign+escape(text(m.value)))
+		case m.Value.Kind == jsontree.Null:
+		case v.Kind == jsontree.Object:
+			parts = append(parts, escape(m.Name)+assign+escape(text(m.Value)))
 		default:
-			parts = append(parts, escape(text(m.value)))
+			parts = append(parts, escape(text(m.Value)))
 		}
 	}
 	return strings.Join(parts, separator)
@@ -104,7 +60,7 @@ func (p Parameter) separator(v value, escape func(string) string) string {
 		return escape("\t")
 	case p.Style == Label && p.Explode:
 		return "."
-	case p.Style == Matrix && p.Explode && v.Kind() == '[':
+	case p.Style == Matrix && p.Explode && v.Kind == jsontree.Array:
 		return ";" + url.PathEscape(p.Name) + "="
 	case p.Style == Matrix && p.Explode:
 		return ";"
