@@ -282,6 +282,59 @@ func TestPassedLinksStayOnTheProxy(t *testing.T) {
 	wantReply(t, response{Response: got}, 302, "Location", "https://proxy.example/v1/http/api/z")
 }
 
+func TestAStoppingProxyEndsItsStreams(t *testing.T) {
+	t.Parallel()
+	api := startAPI(t, func(_ int, w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+	})
+	p := startProxy(t, fmt.Sprintf("limits: {request_timeout: 2s}\nupstreams: {api: {url: %q, passthrough: on}}", api.URL))
+	stream := p.open("GET", "/v1/http/api", nil, nil)
+	if code := p.stop(); code != 0 || stream.StatusCode != http.StatusOK {
+		t.Errorf("the stream began with %d, and the proxy ended with %d", stream.StatusCode, code)
+	}
+	if _, err := io.ReadAll(stream.Body); err == nil {
+		t.Error("a stream that was broken off seems whole")
+	}
+}
+
+func TestAPassedWriteIsHeardOutAfterItsTimeout(t *testing.T) {
+	t.Parallel()
+	commit := make(chan bool)
+	api := startAPI(t, func(_ int, w http.ResponseWriter, _ *http.Request) {
+		<-commit
+		w.WriteHeader(http.StatusCreated)
+		io.WriteString(w, `{"id": 7}`)
+	})
+	p := startPassthrough(t, api.URL, "timeout: 500ms\n    deadline: 1m")
+	for _, name := range []string{"X-Session-Id", "Idempotency-Key"} {
+		wantReply(t, p.do("POST", "/v1/http/api/orders", "{}", name, "1"), 504, "Toolproxy-Executed", "unknown", "X-Should-Retry", "false")
+		commit <- true
+		again := p.do("POST", "/v1/http/api/orders", "{}", name, "1")
+		if wantReply(t, again, 201, "Toolproxy-Replayed", "true"); again.Text != `{"id": 7}` {
+			t.Errorf("with %s, the repeat got %s", name, again.Text)
+		}
+	}
+}
+
+func TestAPassedRequestCarriesOnlyItsUsersCredential(t *testing.T) {
+	t.Parallel()
+	api := startAPI(t, func(_ int, w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, "%q", r.Header.Get("Authorization"))
+	})
+	p := startProxy(t, fmt.Sprintf(`upstreams:
+  forge: {url: %[1]q, passthrough: on, headers: {Authorization: "token ${header:X-Forge-Token}"}}
+  other: {url: %[1]q, passthrough: on}`, api.URL))
+	wantReply(t, p.do("GET", "/v1/http/forge/me", "", tool.UserHeader, "ann"), 403, "Toolproxy-Attempts", "0")
+	reply := p.do("GET", "/v1/http/forge/me", "", tool.UserHeader, "ann", "X-Forge-Token", passSecret)
+	p.do("GET", "/v1/http/other/me", "", tool.UserHeader, "ann", "X-Forge-Token", passSecret)
+	sent := api.Requests()
+	if reply.Text != `"token [redacted]"` || sent[0].Header.Get("Authorization") != "token "+passSecret || strings.Contains(fmt.Sprint(sent[1]), passSecret) {
+		t.Errorf("the caller got %s, and the upstreams %v", reply.Text, sent)
+	}
+}
+
 func TestPassedStreams(t *testing.T) {
 	t.Parallel()
 	goOn := make(chan bool)

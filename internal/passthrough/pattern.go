@@ -111,7 +111,7 @@ func (p *pattern) resembles(method string, path path) bool {
 		return false
 	}
 	fits := func(text string) bool {
-		return !slices.ContainsFunc(p.words, func(word string) bool { return !strings.Contains(text, word) }) && p.lenient().MatchString(text)
+		return text == p.words[0] && len(p.words) == 1 || !slices.ContainsFunc(p.words, func(word string) bool { return !strings.Contains(text, word) }) && p.lenient().MatchString(text)
 	}
 	return fits(path.lenient) || path.decoded != path.lenient && fits(path.decoded)
 }

@@ -3,7 +3,6 @@ package server
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -30,12 +29,12 @@ const uploadHead = 64 << 10
 // passThrough serves /v1/http/NAME/…, for every method.
 func (s *Server) passThrough(w http.ResponseWriter, r *http.Request) {
 	key := s.keyFromSDK(r)
-	shown := *r // the guard looks for the key in one place
-	if key != "" && presentedKey(r, false) != key {
-		shown.Header = r.Header.Clone()
+	shown := r
+	if key != "" && presentedKey(r, false) != key { // the guard looks for it in one place
+		shown = r.Clone(r.Context())
 		shown.Header.Set("Authorization", "Bearer "+key)
 	}
-	s.forClients(func(w http.ResponseWriter, _ *http.Request, client *tool.Client) { s.pass(w, r, client, key) })(w, &shown)
+	s.forClients(func(w http.ResponseWriter, _ *http.Request, client *tool.Client) { s.pass(w, r, client, key) })(w, shown)
 }
 
 func (s *Server) pass(w http.ResponseWriter, r *http.Request, client *tool.Client, key string) {
@@ -67,10 +66,6 @@ func (s *Server) pass(w http.ResponseWriter, r *http.Request, client *tool.Clien
 		BufferPool:   copyBuffers{},
 		ErrorLog:     s.errorLog,
 	}
-	caller, hangUp := context.WithCancel(r.Context())
-	defer hangUp()
-	defer context.AfterFunc(s.streams, hangUp)()
-	request.Caller = caller
 	relay.ServeHTTP(w, r)
 }
 
@@ -90,7 +85,7 @@ func (s *Server) passedTarget(w http.ResponseWriter, r *http.Request, key string
 		return nil, false
 	}
 	return &tool.HTTPRequest{
-		Upstream: name, Base: ownAddress(r) + passthroughPrefix + segment, Method: r.Method,
+		Upstream: name, Base: ownAddress(r) + passthroughPrefix + segment, Method: r.Method, Caller: r.Context(),
 		Path: rest[len(segment):], Query: strings.ReplaceAll(queryWithoutKey(r.URL.RawQuery, key), "#", "%23"),
 	}, true
 }
@@ -145,7 +140,7 @@ func (p *pacedReader) Read(into []byte) (int, error) {
 
 // escapeBytes percent-encodes the given characters, and all that is not printable ASCII.
 func escapeBytes(text, also string) string {
-	escaped := make([]byte, 0, len(text))
+	escaped := make([]byte, 0, 128)
 	for _, c := range []byte(text) {
 		if c < ' ' || c > '~' || strings.IndexByte(also, c) >= 0 {
 			escaped = fmt.Appendf(escaped, "%%%02X", c)

@@ -80,8 +80,14 @@ func (s *Server) dropOwnHeaders(header http.Header, key string) {
 	if key == "" {
 		return
 	}
+	hasKey := func(value string) bool {
+		if strings.Contains(value, key) {
+			return holdsKey(value, key)
+		}
+		return strings.EqualFold(value[:min(len(value), len("Basic"))], "Basic") && slices.Contains(credentialsIn(value), key)
+	}
 	for name, values := range header {
-		if slices.ContainsFunc(values, func(value string) bool { return holdsKey(value, key) || slices.Contains(credentialsIn(value), key) }) {
+		if slices.ContainsFunc(values, hasKey) {
 			delete(header, name)
 		}
 	}

@@ -2,9 +2,9 @@ package server
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
-	"maps"
 	"math"
 	"net/http"
 	"strconv"
@@ -23,20 +23,21 @@ var errNoReply = errors.New("the proxy answers by itself")
 // passedReply returns the upstream's own reply, with what the proxy knows in its headers.
 func (s *Server) passedReply(w http.ResponseWriter, r *http.Request, o *tool.Outcome) (*http.Response, error) {
 	own := o.HTTP
-	if own == nil || own.Streamed && (own.Stream == nil || o.Replayed) {
+	if own == nil || own.Streamed && (own.Abort == nil || o.Replayed) {
 		return nil, errNoReply
 	}
 	reply := &http.Response{
-		StatusCode: own.Status, Header: own.Header.Clone(), // a reply may be shared with other calls
+		StatusCode: own.Status, Header: http.Header{},
 		Body: io.NopCloser(bytes.NewReader(own.Body)), ContentLength: int64(len(own.Body)),
 	}
-	if reply.Header == nil {
-		reply.Header = http.Header{}
+	for name, values := range own.Header { // copied, as other calls may share the reply
+		if !strings.HasPrefix(name, "Toolproxy-") {
+			reply.Header[name] = values
+		}
 	}
-	maps.DeleteFunc(reply.Header, func(name string, _ []string) bool { return strings.HasPrefix(name, "Toolproxy-") })
 	describe(reply.Header, o)
 	if r.Header.Get("Sec-Fetch-Dest") != "" { // an upstream's page must not run in the panel's origin
-		reply.Header.Add("Content-Security-Policy", "sandbox")
+		w.Header().Set("Content-Security-Policy", "sandbox")
 	}
 	w.Header()["Content-Type"] = nil // or net/http would guess one for a reply that has none
 	s.closeIfDraining(w)
@@ -46,9 +47,13 @@ func (s *Server) passedReply(w http.ResponseWriter, r *http.Request, o *tool.Out
 		control := http.NewResponseController(w)
 		stream := &pacedReader{own.Stream, func() { _ = control.SetWriteDeadline(time.Now().Add(idleTimeout)) }}
 		stream.moved()
-		reply.Body = closerFunc{stream, func() { reply.Trailer = own.Trailer() }}
+		stop := context.AfterFunc(s.streams, own.Abort)
+		reply.Body = closerFunc{stream, func() {
+			stop()
+			reply.Trailer = own.Trailer()
+		}}
 		reply.ContentLength = -1 // so that each piece is flushed
-	case own.Trailer != nil:
+	case own.Trailer != nil && !o.Replayed && o.Source == "": // they are not stored
 		reply.Trailer = own.Trailer()
 	}
 	return reply, nil

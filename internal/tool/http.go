@@ -34,6 +34,8 @@ type HTTPReply struct {
 	// made the attempt can read that: a stored reply has lost it.
 	Streamed bool      `json:"streamed,omitzero"`
 	Stream   io.Reader `json:"-"`
+	// Abort breaks the stream off.
+	Abort func() `json:"-"`
 	// Trailer returns the trailers, once the body has been read.
 	Trailer func() http.Header `json:"-"`
 }

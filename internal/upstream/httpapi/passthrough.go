@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -41,13 +40,14 @@ func (h *API) pass(t *catalog.Tool, in upstream.Input) (upstream.Request, *tool.
 	return r, nil
 }
 
+// passedHeader completes the request's header, which is the call's own copy.
 func (h *API) passedHeader(t *catalog.Tool, in upstream.Input) http.Header {
-	own := in.HTTP.Header
-	header := maps.Clone(own)
+	header := in.HTTP.Header
+	// These two describe the caller's own bytes, and what it can read.
+	ownType, ownAccept := header["Content-Type"] != nil, header["Accept"] != nil
 	for _, configured := range []http.Header{h.config.Header, t.Header} {
 		for name, values := range configured {
-			// These two describe the caller's own bytes, and what it can read.
-			if own[name] == nil || name != "Content-Type" && name != "Accept" {
+			if isOwn := name == "Content-Type" && ownType || name == "Accept" && ownAccept; !isOwn {
 				delete(header, http.CanonicalHeaderKey(strings.ReplaceAll(name, "-", "_"))) // CGI takes it for the same
 				header[name] = values
 			}
@@ -118,7 +118,8 @@ func (r *passedRequest) Send(ctx context.Context, trace tool.Trace) (tool.Result
 
 	passed, plain, failure := r.receive(ctx, reply)
 	if passed.IsStream() && detach() {
-		context.AfterFunc(r.caller.Caller, func() { end(nil) })
+		passed.Abort = func() { end(nil) }
+		context.AfterFunc(r.caller.Caller, passed.Abort)
 	} else {
 		detach()
 		_ = reply.Body.Close()

@@ -3,7 +3,6 @@ package httpapi
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"hash/crc32"
 	"io"
 	"math/rand/v2"
@@ -71,13 +70,12 @@ func (r *passedRequest) hold(ctx context.Context, reply *http.Response) (held []
 	if reply.Body == http.NoBody || r.method == http.MethodHead {
 		return nil, nil, nil
 	}
-	isEvents := eventTypes.MatchString(reply.Header.Get("Content-Type"))
-	if reply.ContentLength >= 0 && reply.ContentLength < readSize && !isEvents {
+	if reply.ContentLength >= 0 && reply.ContentLength < readSize {
 		held, _, err = r.api.options.Replies.ReadRaw(ctx, reply.Body, reply.ContentLength, readSize) // too small for a lease
 		return held, nil, err
 	}
 	limit, patience := maxHeld, time.After(holdTime)
-	switch {
+	switch isEvents := eventTypes.MatchString(reply.Header.Get("Content-Type")); {
 	case reply.StatusCode >= http.StatusBadRequest, r.keyed && !isEvents && reply.ContentLength <= maxHeld, r.caller.Caller.Err() != nil:
 		patience = nil // it is for the classifier, or for a repeat of the call
 	case isEvents || reply.ContentLength > maxHeld:
@@ -162,10 +160,9 @@ func withBody(reply *http.Response, body io.Reader) *http.Response {
 // judge tells a success from a failure. A redirect or a 304 is an answer like any other.
 func (r *passedRequest) judge(reply *http.Response, passed *tool.HTTPReply, plain []byte) (tool.Result, *tool.Failure) {
 	if class := reply.StatusCode / 100; class > 3 || class == 2 && len(plain) > 0 {
-		redactor := r.api.options.Redactor
-		body := result.DecodeBody(plain, reply.Header.Get("Content-Type")).Bytes
-		if !bytes.Equal(body, plain) || class > 3 {
-			body = redactor.JSON(body)
+		redactor, body := r.api.options.Redactor, plain
+		if class > 3 || len(r.tool.Errors) > 0 { // otherwise only a JSON envelope tells of a failure
+			body = redactor.JSON(result.DecodeBody(plain, reply.Header.Get("Content-Type")).Bytes)
 		}
 		response := classify.Response{Status: reply.StatusCode, Header: reply.Header, Body: body, Arguments: r.body}
 		if failure := classify.Reply(response, r.tool.Errors, time.Now()); failure != nil {
@@ -174,18 +171,17 @@ func (r *passedRequest) judge(reply *http.Response, passed *tool.HTTPReply, plai
 		}
 	}
 	// The repair policy compares values, and must not take two streams for the same.
-	checksum := crc32.ChecksumIEEE(plain)
-	if passed.Streamed {
-		checksum = rand.Uint32()
+	checksum := rand.Uint32()
+	if !passed.Streamed {
+		checksum = crc32.ChecksumIEEE(plain)
 	}
-	return tool.Result{Value: fmt.Appendf(nil, `{"status":%d,"checksum":%d}`, passed.Status, checksum), HTTP: passed}, nil
+	return tool.Result{Value: strconv.AppendUint(nil, uint64(checksum), 10), HTTP: passed}, nil
 }
 
 var linkTarget = regexp.MustCompile(`(^|,)\s*<[^>]*>`)
 
-// replyHeader returns a copy with its links rewritten and its credentials masked.
+// replyHeader rewrites links and masks credentials, in place.
 func (r *passedRequest) replyHeader(header http.Header) http.Header {
-	header = header.Clone()
 	for name, values := range header {
 		for i, value := range values {
 			switch name {
