@@ -71,6 +71,8 @@ func New(settings Settings, changed func(tool string, to State)) *Breaker {
 type Permit struct {
 	call           Call
 	upstream, tool pass
+	// MetOpen says that one of its circuits was open when the call came.
+	MetOpen bool
 	// Outlasted says that a probe failed while the call waited, so it would have failed too.
 	Outlasted bool
 }
@@ -81,12 +83,12 @@ func (b *Breaker) Allow(ctx context.Context, call Call) (Permit, *Refusal) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	arrived := time.Now()
-	p := Permit{call: call}
+	p := Permit{call: call, upstream: pass{circuit: b.upstream}, tool: pass{circuit: b.circuitOf(call.Tool, arrived)}}
+	p.MetOpen = p.openCircuit() != nil
 	var refusal *Refusal
 	if p.upstream, refusal = b.upstream.enter(ctx, call, arrived); refusal != nil {
 		return Permit{}, refusal
 	}
-	p.tool.circuit = b.circuitOf(call.Tool, arrived)
 	if b.upstream.outage == nil { // else it has just been let through to test the upstream
 		if p.tool, refusal = p.tool.circuit.enter(ctx, call, arrived); refusal != nil {
 			return Permit{}, refusal

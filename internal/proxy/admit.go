@@ -44,8 +44,11 @@ func (a *attempts) passBreaker(ctx context.Context) bool {
 	if !a.hasFallback() { // which can answer now
 		call.WaitUntil = a.lastStart()
 	}
-	defer a.telemetry.Waited(telemetry.Outage, time.Now())
+	since := time.Now()
 	permit, refusal := a.entry.upstream.breaker.Allow(ctx, call)
+	if refusal != nil || permit.MetOpen {
+		a.telemetry.Waited(telemetry.Outage, since)
+	}
 	if refusal != nil {
 		a.refusedByBreaker(refusal)
 		return false
@@ -136,7 +139,10 @@ func (a *attempts) queue(ctx context.Context, line *throttle.LineID) (s slot, re
 	since := time.Now()
 	ticket.Deadline = a.lastStartFromQueue()
 	s, refusal = takeSlot(ctx, a.entry, ticket)
-	if a.telemetry.Waited(telemetry.Queued, since); refusal != nil {
+	if refusal != nil || s.queued {
+		a.telemetry.Waited(telemetry.Queued, since)
+	}
+	if refusal != nil {
 		place.Leave()
 		return slot{}, refusal
 	}

@@ -38,7 +38,6 @@ type upstreamState struct {
 	passedLoad     throttle.Load // of the passed requests that match no tool
 	health         telemetry.Health
 	renewsTokens   bool
-	perUser        bool // its credentials come with each call
 
 	mcp *mcpclient.Pool // nil for HTTP
 
@@ -67,7 +66,7 @@ func (p *Proxy) statesFor(cfg *config.Config) []*upstreamState {
 }
 
 func (p *Proxy) newUpstreamState(u *config.Upstream, limiter *throttle.Limiter) *upstreamState {
-	state := &upstreamState{name: u.Name, identity: u.Identity, limiter: limiter, perUser: len(u.CallerHeaders) > 0, closed: p.open.Done}
+	state := &upstreamState{name: u.Name, identity: u.Identity, limiter: limiter, closed: p.open.Done}
 	p.open.Add(1)
 	state.users.Store(1)
 	state.breaker = breaker.New(breaker.Settings(u.Breaker), func(tool string, to breaker.State) { p.telemetry.BreakerChanged(u.Name, tool, to) })
