@@ -6,7 +6,7 @@ import (
 	"toolproxy/internal/arguments"
 )
 
-// BenchmarkCall is the work of one call: Parse, Hash and Validate.
+// BenchmarkCall is the work of one call: Parse, Validate, UnknownFields and Hash.
 func BenchmarkCall(b *testing.B) {
 	const valid = `{"zip":"SW1A 1AA","limit":20,"tags":["tea","cake"]}`
 	for _, tt := range []struct{ name, schema, raw string }{
@@ -20,7 +20,7 @@ func BenchmarkCall(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
 				a, _, err := arguments.Parse(raw, s, maxDepth)
-				if err != nil || s.Validate(a) != nil {
+				if err != nil || s.Validate(a) != nil || s.UnknownFields(a, true) != "" {
 					b.Fatal("refused")
 				}
 				a.Hash("search", nil)

@@ -94,7 +94,9 @@ func (m *mender) mendNames(object *jsontree.Value, route []int) {
 // a field, and reports success. With onlyTypos, those with no near name are left out.
 func (s *Schema) UnknownFields(a Arguments, onlyTypos bool) string {
 	c := s.load()
-	if c == nil {
+	// Most calls are flat, and use only the fields that the schema's top lists.
+	needsSearch := func(m jsontree.Member) bool { return m.Value.Len() > 0 || c.root.Properties[m.Name] == nil }
+	if c == nil || !slices.ContainsFunc(a.root.Members(), needsSearch) {
 		return ""
 	}
 	f := unknownFinder{prober: prober{steps: stepLimit(len(a.text))}, schema: c.root, root: a.Tree(), onlyTypos: onlyTypos}

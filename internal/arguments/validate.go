@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
-	"strconv"
 
 	"toolproxy/internal/jsontree"
 	"toolproxy/internal/schema"
@@ -39,7 +37,7 @@ func (c *compiled) check(a Arguments) error {
 	if mayBeCostly := c.hasRefs || len(a.text) > 16<<10; mayBeCostly && stepsLeft(c.root, a.Tree(), stepLimit(len(a.text))) < 0 {
 		return errTooIntricate
 	}
-	document, err := generic(a.Tree())
+	document, err := a.generic(a.Tree(), make([]int, 0, 16))
 	if err != nil {
 		return err
 	}
@@ -78,40 +76,29 @@ func stepsLeft(s *jsonschema.Schema, v *jsontree.Value, steps int) int {
 	return steps
 }
 
-// hugeNumberError gathers its path on the way out, so that success pays nothing.
-type hugeNumberError struct{ at path }
-
-func (e *hugeNumberError) Error() string {
-	return fmt.Sprintf("%s: a number may have at most %d digits, and an exponent within ±%[2]d", e.at, schema.MaxDigits)
-}
-
-// generic returns v in the form that the validator takes.
-func generic(v *jsontree.Value) (any, error) {
+// generic returns v, which lies at the end of route, in the form that the validator takes.
+func (a Arguments) generic(v *jsontree.Value, route []int) (_ any, err error) {
 	switch v.Kind {
 	case jsontree.String:
 		return v.Text, nil
 	case jsontree.Number:
-		return boundedNumber(v.Text)
+		return a.boundedNumber(v.Text, route)
 	case jsontree.True, jsontree.False:
 		return v.Kind == jsontree.True, nil
 	case jsontree.Array:
 		items := make([]any, v.Len())
 		for i, child := range v.Children() {
-			item, err := generic(child.Value)
-			if err != nil {
-				return nil, within(strconv.Itoa(i), err)
+			if items[i], err = a.generic(child.Value, append(route, i)); err != nil {
+				return nil, err
 			}
-			items[i] = item
 		}
 		return items, nil
 	case jsontree.Object:
 		members := make(map[string]any, v.Len())
-		for _, child := range v.Children() {
-			member, err := generic(child.Value)
-			if err != nil {
-				return nil, within(child.Name, err)
+		for i, child := range v.Children() {
+			if members[child.Name], err = a.generic(child.Value, append(route, i)); err != nil {
+				return nil, err
 			}
-			members[child.Name] = member
 		}
 		return members, nil
 	default:
@@ -119,21 +106,14 @@ func generic(v *jsontree.Value) (any, error) {
 	}
 }
 
-func boundedNumber(literal string) (json.Number, error) {
+func (a Arguments) boundedNumber(literal string, route []int) (json.Number, error) {
 	d, ok := jsontree.ParseDecimal(literal)
 	switch {
 	case !ok || len(literal) > schema.MaxDigits || max(d.Exponent, -d.Exponent) > schema.MaxDigits:
-		return "", &hugeNumberError{}
+		return "", fmt.Errorf("%s: a number may have at most %d digits, and an exponent within ±%[2]d", pathAlong(a.root, route), schema.MaxDigits)
 	case d.Digits == "": // 0e999999 has an exponent too
 		return "0", nil
 	default:
 		return json.Number(literal), nil
 	}
-}
-
-func within(step string, err error) error {
-	if huge, ok := errors.AsType[*hugeNumberError](err); ok {
-		huge.at = slices.Insert(huge.at, 0, step)
-	}
-	return err
 }
