@@ -20,12 +20,8 @@ type ToolReply struct {
 	Text       string // its text blocks, joined
 	Structured []byte // its structuredContent, if any
 	IsError    bool
-	HasMedia   bool
 	Arguments  []byte // see Response
 }
-
-// UnexplainedToolError is the Rule of a tool's error whose words give it no other type.
-const UnexplainedToolError = "a tool's own error"
 
 // ToolResult returns the failure that r describes, or nil if it is a success.
 // The server's verdict stands, unless one of the operator's rules finds a failure.
@@ -39,7 +35,7 @@ func ToolResult(r ToolReply, rules []Rule, now time.Time) *tool.Failure {
 	if !found {
 		d, _ = e.byWording(sign.isPlain)
 	}
-	f := e.failure(cmp.Or(d, decision{tool.InvalidRequest, UnexplainedToolError}))
+	f := e.failure(cmp.Or(d, decision{tool.InvalidRequest, "a tool's own error"}))
 	f.Delivery, f.Cause, f.Detail = tool.Reported, "the tool reported an error", Detail(text)
 	if sdkRefusedResult.MatchString(text) {
 		f.Delivery = tool.Uncertain // the tool's own verdict was lost

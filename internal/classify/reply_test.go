@@ -135,7 +135,7 @@ func TestOtherEvidence(t *testing.T) {
 		`{"error":{"message":"Oops","retryable":false}}`:                   tool.InvalidRequest,
 		`{"why":"Your API key was revoked"}`:                               tool.Auth,
 		`{"why":"Your API key was revoked","message":"No such log entry"}`: tool.InvalidRequest,
-		`problem=rate%20limit%20exceeded&advice=wait`:                      tool.RateLimit,
+		`problem=rate_limit_exceeded&advice=wait`:                          tool.RateLimit,
 	} {
 		if got := typeOf(Reply(response(400, body), nil, now)); got != want {
 			t.Errorf("%s: got %s, want %s", body, got, want)

@@ -4,7 +4,6 @@ package body
 
 import (
 	"bytes"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -59,8 +58,6 @@ func Read(body []byte) Report {
 		r.readHTML(start)
 	case bytes.HasPrefix(start, []byte("<")):
 		r.readXML(start)
-	case isForm(start):
-		r.addMessage("", unescaped(string(start)))
 	default:
 		r.addMessage("", tool.BothEnds(bytes.TrimSpace(body), maxSize))
 	}
@@ -74,17 +71,6 @@ func Read(body []byte) Report {
 		return Report{lines: r.lines, IsPage: r.IsPage}
 	}
 	return r
-}
-
-func isForm(text []byte) bool {
-	return bytes.IndexByte(text, '=') > 0 && bytes.IndexByte(text, '&') > 0 && !bytes.ContainsAny(text, " \n")
-}
-
-func unescaped(form string) string {
-	if text, err := url.QueryUnescape(strings.ReplaceAll(form, "&", "; ")); err == nil {
-		return text
-	}
-	return form
 }
 
 func (r *Report) addCode(text string) {
