@@ -99,7 +99,8 @@ func (e *evidence) failure(d decision) *tool.Failure {
 	f.Outstanding = d.rule == "wording: "+outstanding
 	// Wording that only tells a timeout from another outage changes nothing for other calls.
 	plain := e.withoutWording().typ
-	f.Guessed = !d.isOperators() && d.typ != plain && !(d.typ.Handling().TripsBreaker && plain.Handling().TripsBreaker)
+	bothOutages := d.typ.Handling().TripsBreaker && plain.Handling().TripsBreaker
+	f.Guessed = !d.isOperators() && d.typ != plain && !bothOutages
 	switch {
 	case d.typ == tool.InvalidRequest && (d.isOperators() || slices.Contains(callersFaults, e.status)):
 		f.Advice = tool.FixTheCall

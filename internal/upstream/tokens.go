@@ -121,6 +121,7 @@ func tokenFailure(err error, redactor *redact.Redactor) tool.Failure {
 	// The status is the token server's, and the upstream has been sent nothing.
 	failure.Cause, failure.Status, failure.Delivery = "no OAuth2 token: "+failure.Cause, 0, tool.Unsent
 	failure.Advice = "" // it would speak of the call's action, which was never tried
+	failure.Body = ""   // it may hold a token that the redactor has not learned
 	return *failure
 }
 

@@ -184,7 +184,7 @@ func TestAWriteFollowsOnlyA307Or308WithinItsOrigin(t *testing.T) {
 		result, failure := attempt(t, called, `{"n":1}`, func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Path == "/jobs" {
 				http.Redirect(w, r, c.location, c.status)
-			} else if r.Method == "POST" && r.URL.Query().Get("key") == apiKey {
+			} else if r.Method == http.MethodPost && r.URL.Query().Get("key") == apiKey {
 				io.Copy(w, r.Body)
 			}
 		})
