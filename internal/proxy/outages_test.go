@@ -56,7 +56,16 @@ func play(t *testing.T, name, policy string, test func(*stage)) {
 	t.Run(name, func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			s := &stage{t: t, began: time.Now(), random: rand.New(rand.NewPCG(1, 2))}
-			s.Proxy = newProxy(t, `
+			s.Proxy = s.newReplica(policy)
+			test(s)
+			s.Close()
+			time.Sleep(2 * never) // for the requests that the upstream finishes alone
+		})
+	})
+}
+
+func (s *stage) newReplica(policy string) *Proxy {
+	p := newProxy(s.t, `
 clients: {a: {key: key-of-client-a}, b: {key: key-of-client-b}}
 upstreams:
   api:
@@ -70,14 +79,10 @@ upstreams:
       remove: {method: DELETE, path: /, effect: idempotent}
   second: {url: "http://simulated.invalid", tools: {spare: {path: /}}}
 `)
-			for _, state := range s.catalog.Load().upstreams {
-				state.client = scriptedClient{s}
-			}
-			test(s)
-			s.Close()
-			time.Sleep(2 * never) // for the requests that the upstream finishes alone
-		})
-	})
+	for _, state := range p.catalog.Load().upstreams {
+		state.client = scriptedClient{s}
+	}
+	return p
 }
 
 type scriptedClient struct{ *stage }

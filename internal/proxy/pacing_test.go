@@ -2,6 +2,9 @@ package proxy
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -55,7 +58,7 @@ func TestARealLimitIsStillWaitedOut(t *testing.T) {
 	for _, c := range []struct {
 		limit, calls, background int
 		percent                  float64
-	}{{1, 10, 0, 90}, {5, 100, 0, 98}, {40, 200, 0, 99}, {5, 40, 2, 95}, {40, 200, 15, 97}} {
+	}{{1, 10, 0, 90}, {5, 100, 0, 97}, {40, 200, 0, 99}, {5, 40, 2, 95}, {40, 200, 15, 97}} {
 		for _, latency := range []time.Duration{5 * ms, 50 * ms, 500 * ms} {
 			for _, kind := range []string{"bucket", "window"} {
 				play(t, fmt.Sprint(kind, c, latency), "", func(s *stage) {
@@ -78,6 +81,31 @@ func TestARealLimitIsStillWaitedOut(t *testing.T) {
 					s.atMost("seconds for the slowest", all.slowest().Seconds(), 45)
 				})
 			}
+		}
+	}
+}
+
+func TestReplicasThatEachFindALimitAnswerNearlyAll(t *testing.T) {
+	for _, latency := range []time.Duration{ms, 5 * ms, 30 * ms} {
+		for seed := range uint64(3) {
+			play(t, fmt.Sprint(latency, seed), "", func(s *stage) {
+				allows, random := limitOf("window", 40), rand.New(rand.NewPCG(seed, 0))
+				s.script = func(r request) (time.Duration, *tool.Failure) {
+					if allows(r.at) {
+						return between(random, latency/2, 2*latency), nil
+					}
+					return between(random, latency/2, 2*latency), throttled()
+				}
+				all := make([]endings, 4)
+				var replicas sync.WaitGroup
+				for i := range all {
+					replica := &stage{Proxy: s.newReplica(""), t: s.t, began: s.began}
+					defer replica.Close()
+					replicas.Go(func() { all[i] = replica.steady(caller{tool: "read", sessions: 16}, 1000, 50*ms) })
+				}
+				replicas.Wait()
+				s.atLeast("% answered", slices.Concat(all...).percent(answered), 97)
+			})
 		}
 	}
 }

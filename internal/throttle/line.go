@@ -144,8 +144,9 @@ func (l *line) admitWaiters() {
 		if l.pausedUntil.After(l.round.began) {
 			l.beginRound()
 		}
-		// Calls that have few attempts left do not spend one on finding the limit again.
-		if l.fitted > 0 && l.round.started >= l.fitted && l.size() == l.ranks[ranks-1].size {
+		// Calls that have failed twice keep well within the limit that others have found,
+		// as this may be their last attempt.
+		if l.fitted > 0 && 2*l.round.started >= l.fitted && l.size() == l.ranks[ranks-1].size {
 			l.pausedUntil = time.Now().Add(maxPause)
 			break
 		}
