@@ -153,7 +153,7 @@ upstreams:
 				"OTEL_SERVICE_NAME=tools-eu", "OTEL_BSP_SCHEDULE_DELAY=50").as(clientKey)
 
 			retried := p.invoke(`{"tool": "search", "arguments": {"q": "private-argument"}, "session": "chat-1"}`,
-				"Traceparent", callerTraceparent, "Tracestate", "vendor=1")
+				"Traceparent", callerTraceparent, "Tracestate", "vendor=1", "X-User-Id", "ada")
 			failed := p.invoke(`{"tool": "search"}`, "Traceparent", "malformed", "X-Session-Id", "\xff"+clientKey)
 
 			call, attempts := collector.of(t, retried)
@@ -162,7 +162,7 @@ upstreams:
 			}
 			call.expect(t, "execute_tool search", false, map[string]string{
 				"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "search", "gen_ai.conversation.id": "chat-1",
-				"toolproxy.client": "bot", "toolproxy.attempts": "2", "service.name": "tools-eu",
+				"toolproxy.client": "bot", "user.id": "ada", "toolproxy.rescued": "retry", "toolproxy.attempts": "2", "service.name": "tools-eu",
 			})
 			attempts[0].expect(t, "attempt api", true, map[string]string{"toolproxy.attempt": "1", "error.type": "server", "http.response.status_code": "503"})
 			attempts[1].expect(t, "attempt api", false, map[string]string{"toolproxy.attempt": "2", "error.type": ""})
