@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"toolproxy/internal/clock"
 	"toolproxy/internal/tool"
 )
 
@@ -99,7 +100,7 @@ func narrowToOneClient(ctx context.Context, candidates []*attempt) (_ []*attempt
 		if slices.ContainsFunc(running, func(a *attempt) bool { return a.question.Load() != nil }) {
 			deadline = time.Now().Add(attributionWait) // that call ends once its user has answered
 		}
-		if len(running) == 1 || time.Now().After(deadline) || !sleep(ctx, 20*time.Millisecond) {
+		if len(running) == 1 || time.Now().After(deadline) || !clock.Sleep(ctx, 20*time.Millisecond) {
 			return running, false
 		}
 	}

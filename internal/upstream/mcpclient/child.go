@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"toolproxy/internal/mcpwire"
-
 	"go.uber.org/zap"
+
+	"toolproxy/internal/mcpwire"
 )
 
 // child is a running MCP server process, with all that it starts.

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"toolproxy/internal/buffer"
+	"toolproxy/internal/clock"
 	"toolproxy/internal/mcpwire"
 	"toolproxy/internal/tool"
 )
@@ -126,7 +127,7 @@ func (l *httpLink) readReplyStream(x *exchange, body io.ReadCloser) {
 		if e.readAll(body); x.over.Load() {
 			return
 		}
-		if e.lastID == "" || !sleep(x.ctx, e.resumeWait) {
+		if e.lastID == "" || !clock.Sleep(x.ctx, e.resumeWait) {
 			break
 		}
 		body, _ = l.openStream(x.ctx, x.credentials, e.lastID)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
+	"toolproxy/internal/clock"
 	"toolproxy/internal/mcpwire"
 	"toolproxy/internal/tool"
 )
@@ -58,7 +59,7 @@ func (s *session) keepListening(listen func() bool) {
 		if s.listening.Swap(false) {
 			signal(s.stale) // the server may be gone, or a notice may be missed
 		}
-		if !sleep(s.usable, delays.NextBackOff()) {
+		if !clock.Sleep(s.usable, delays.NextBackOff()) {
 			return
 		}
 	}

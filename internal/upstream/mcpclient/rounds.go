@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"toolproxy/internal/classify"
+	"toolproxy/internal/clock"
 	"toolproxy/internal/mcpwire"
 	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream"
@@ -111,7 +112,7 @@ func (s *session) fetchTask(a *attempt, task mcpwire.Object, named func() mcpwir
 	ctx, stopPolling := context.WithCancel(a.ctx)
 	defer stopPolling()
 	go func() {
-		for sleep(ctx, pollInterval(task["pollInterval"])) {
+		for clock.Sleep(ctx, pollInterval(task["pollInterval"])) {
 			if state, err := s.ownRequest(ctx, "tasks/get", named()); err == nil && state.Text("status") == "working" {
 				upstream.RestartTimeout(ctx)
 			}
@@ -149,7 +150,7 @@ func (s *session) pollTask(a *attempt, task mcpwire.Object, named func() mcpwire
 		default:
 			return nil, unfinished(state.Text("status") + " " + state.Text("statusMessage"))
 		}
-		sleep(a.ctx, pollInterval(interval)) // if the attempt has ended, the next request says so
+		clock.Sleep(a.ctx, pollInterval(interval)) // if the attempt has ended, the next request says so
 	}
 }
 

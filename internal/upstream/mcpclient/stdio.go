@@ -6,9 +6,9 @@ import (
 	"errors"
 	"sync"
 
-	"toolproxy/internal/mcpwire"
-
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"toolproxy/internal/mcpwire"
 )
 
 // maxJunkBraces is how many places in a line are tried as the start of a message.

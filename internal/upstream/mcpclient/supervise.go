@@ -4,12 +4,13 @@ import (
 	"context"
 	"time"
 
-	"toolproxy/internal/mcpwire"
-	"toolproxy/internal/tool"
-
 	"github.com/cenkalti/backoff/v4"
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
+
+	"toolproxy/internal/clock"
+	"toolproxy/internal/mcpwire"
+	"toolproxy/internal/tool"
 )
 
 const (
@@ -79,7 +80,7 @@ func (c *Client) pause(delay time.Duration) {
 	select {
 	case <-c.wanted:
 		if c.pool.hasChild() { // calls must not turn a crash into a storm of processes
-			sleep(ctx, min(delay, maxRestartWait)-time.Since(began))
+			clock.Sleep(ctx, min(delay, maxRestartWait)-time.Since(began))
 		}
 	case <-due:
 	case <-c.pool.transport.SignedIn(ctx):
@@ -198,15 +199,5 @@ func (c *Client) setProblem(failure *tool.Failure) {
 		c.log.Info("MCP server connected")
 	default:
 		c.log.Warn("MCP server unavailable", zap.String("problem", describe(failure)))
-	}
-}
-
-// sleep reports whether the whole wait passed before ctx ended.
-func sleep(ctx context.Context, wait time.Duration) bool {
-	select {
-	case <-time.After(wait):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
