@@ -116,8 +116,9 @@ func TestAServerThatActsForUsersShowsEachTheirOwnTools(t *testing.T) {
 	p := startProxy(t, fmt.Sprintf(`
 upstreams:
   forge: {mcp: {url: %q}, headers: {X-Key: "${header:X-Forge-Token}"}}
-  hidden: {mcp: {url: %[1]q}, headers: {X-Key: "${header:X-Forge-Token}"}, prefix: old_, tool_search: true}
-`, address))
+  hidden: {mcp: {url: %[1]q}, headers: {X-Key: "${header:X-Forge-Token}"}, prefix: old_, tool_search: true, effect: read}
+  down: {url: "http://%s", tools: {profile: {get: /me, description: Who it is., fallback: old_whoami, retry: {max_attempts: 1}}}}
+`, address, freeAddress(t)))
 	as := func(user string) withHeaders {
 		return withHeaders{tool.UserHeader, user, "X-Forge-Token", user + "-good-token"}
 	}
@@ -135,6 +136,9 @@ upstreams:
 		},
 	}
 	wantMCPResult(t, p.invoke(`{"tool": "repos_of_ann"}`, as("ann")...), `"ann with [redacted]"`, 1)
+	if o := p.invoke(`{"tool": "profile"}`, as("eve")...); o.Source != tool.FromFallback || !strings.Contains(o.Text, "eve with") {
+		t.Errorf("a fallback to a server that its user has yet to ask: %s", o)
+	}
 	for name, route := range routes {
 		got := route(as("by" + name)) // it is this user's first request
 		wantParts(t, got, "repos_of_by"+name)

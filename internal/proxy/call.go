@@ -63,10 +63,12 @@ func (p *Proxy) RedactorFor(caller *tool.Client) *redact.Redactor {
 }
 
 // another returns a call of another tool that c makes on its own behalf. Its tool must be released.
-func (c *call) another(name string) *call {
+func (c *call) another(ctx context.Context, name string) *call {
 	other := &call{Call: c.Call, id: c.id, proxy: c.proxy, telemetry: c.telemetry, redactor: c.redactor, deadline: c.deadline}
 	other.Tool = name
-	other.catalog, other.entry = c.proxy.acquire(c.Client, c.Session, name)
+	if other.catalog, other.entry = c.proxy.acquire(c.Client, c.Session, name); other.entry == nil {
+		c.proxy.acquireMissing(ctx, other) // its user may not have asked that server yet
+	}
 	return other
 }
 

@@ -76,7 +76,7 @@ func (c *call) readBack(ctx context.Context, confirm *config.Confirm, start time
 	if err != nil {
 		return nil, errors.New("confirm.arguments could not be applied")
 	}
-	read := c.another(confirm.Tool)
+	read := c.another(ctx, confirm.Tool)
 	defer read.releaseTool()
 	if read.entry == nil || read.entry.Effect != tool.Read {
 		return nil, errors.New("confirm.tool is no read tool")

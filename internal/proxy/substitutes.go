@@ -80,7 +80,9 @@ func (p *Proxy) fallBack(ctx context.Context, c *call, reason *tool.Failure) (a 
 	if !c.hasFallback() || !time.Now().Before(c.deadline) {
 		return answer{}, false
 	}
-	second := c.another(c.entry.Fallback)
+	finding, cancel := context.WithDeadline(ctx, c.deadline)
+	defer cancel()
+	second := c.another(finding, c.entry.Fallback)
 	second.isFallback = true
 	defer second.releaseTool()
 	if second.entry == nil || second.entry.Effect != tool.Read || second.readArguments(nil) != nil || second.prepare() != nil {
