@@ -117,7 +117,7 @@ func TestAServerThatActsForUsersShowsEachTheirOwnTools(t *testing.T) {
 upstreams:
   forge: {mcp: {url: %q}, headers: {X-Key: "${header:X-Forge-Token}"}}
   hidden: {mcp: {url: %[1]q}, headers: {X-Key: "${header:X-Forge-Token}"}, prefix: old_, tool_search: true, effect: read}
-  down: {url: "http://%s", tools: {profile: {get: /me, description: Who it is., fallback: old_whoami, retry: {max_attempts: 1}}}}
+  down: {url: "http://%s", tools: {profile: {path: /me, description: Who it is., fallback: old_whoami, retry: {max_attempts: 1}}}}
 `, address, freeAddress(t)))
 	as := func(user string) withHeaders {
 		return withHeaders{tool.UserHeader, user, "X-Forge-Token", user + "-good-token"}

@@ -68,6 +68,7 @@ func TestCallThatADyingChildNeverReadGoesToTheNext(t *testing.T) {
 
 // Under wrap a call may take an hour, so waiting for its timeout would keep a frozen child that long.
 func TestCallThatAFrozenChildNeverReadsGoesToTheNext(t *testing.T) {
+	t.Parallel()
 	s := connect(t, childUpstream("fake"), hasty, func(t *timing) { t.relist, t.request = time.Hour, 400*time.Millisecond })
 	eventually(t, "it is connected", func() bool { return s.Problem() == "" })
 	frozen := s.value("deaf", arguments{})

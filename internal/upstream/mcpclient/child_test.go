@@ -161,6 +161,7 @@ func TestChildThatIsSilentAfterACancellationIsReplaced(t *testing.T) {
 }
 
 func TestBusyChildIsNotReplaced(t *testing.T) {
+	t.Parallel()
 	s := connect(t, childUpstream("fake"), hasty, impatient, func(t *timing) { t.relist, t.request = time.Hour, 400*time.Millisecond })
 	eventually(t, "it is connected", func() bool { return s.Problem() == "" })
 	time.AfterFunc(200*time.Millisecond, func() { signal(s.session().stale) })
@@ -208,6 +209,20 @@ func TestChildGetsNoneOfTheProxysSecrets(t *testing.T) {
 	}
 	if strings.Contains(env, "hidden") {
 		t.Errorf("the child got %s", env)
+	}
+}
+
+func TestPlaywrightKeepsItsProfileInMemoryUnlessGivenOne(t *testing.T) {
+	for _, c := range []struct {
+		env, args []string
+		added     bool
+	}{
+		{nil, []string{"-y", "@playwright/mcp", "--headless"}, true},
+		{nil, []string{"--user-data-dir=/profile"}, false},
+		{nil, []string{"--cdp-endpoint", "ws://127.0.0.1:9222"}, false},
+		{[]string{"PLAYWRIGHT_MCP_ISOLATED=false"}, nil, false},
+	} {
+		equal(t, strings.Join(append(c.env, c.args...), " "), len(withoutSharedProfile(c.env, c.args)) > len(c.env), c.added)
 	}
 }
 

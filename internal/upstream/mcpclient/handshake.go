@@ -45,6 +45,9 @@ func (c *Client) open() (*session, *failed) {
 		return s, refusal
 	}
 	s, refusal := c.openWith(discover, false)
+	if refusal != nil && refusal.code() == mcp.CodeUnsupportedProtocolVersion && hasSessionless(mcpwire.Parse(refusal.rpc.Data).Items("supported")) {
+		s, refusal = c.openWith(discover, false) // replicas may differ while a server is being upgraded
+	}
 	if refusal == nil || refusal.Delivery == tool.Unsent || refusal.Rule == upstream.SignInRule {
 		return s, refusal
 	}
@@ -113,8 +116,7 @@ func (s *session) shakeHands(method string) *failed {
 		return f
 	}
 	h := Handshake{result.Text("protocolVersion"), result["serverInfo"], result.Object("capabilities"), result.Text("instructions")}
-	isOurs := func(revision jsontext.Value) bool { return string(revision) == `"`+mcpwire.Sessionless+`"` }
-	if method == discover && slices.ContainsFunc(result.Items("supportedVersions"), isOurs) {
+	if method == discover && hasSessionless(result.Items("supportedVersions")) {
 		h.Revision, h.Info = mcpwire.Sessionless, result.Object("_meta")[mcp.MetaKeyServerInfo]
 	} else if method == discover || h.Revision == "" || h.Revision > mcpwire.Sessionless {
 		f = fault("the MCP server speaks no revision that toolproxy does")
@@ -126,6 +128,10 @@ func (s *session) shakeHands(method string) *failed {
 		s.link.tell(&jsonrpc.Request{Method: "notifications/initialized", Params: []byte("{}")})
 	}
 	return nil
+}
+
+func hasSessionless(revisions []jsontext.Value) bool {
+	return slices.ContainsFunc(revisions, func(revision jsontext.Value) bool { return string(revision) == `"`+mcpwire.Sessionless+`"` })
 }
 
 // identity returns the client's name and capabilities as the server is told them,
