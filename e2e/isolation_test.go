@@ -165,7 +165,7 @@ upstreams:
 	if o := p.invoke(`{"tool": "whoami"}`, tool.UserHeader, "bob", "X-Forge-Token", "bob-good-token-2"); o.Status != tool.OK || o.Notice != "" {
 		t.Errorf("with a new token: %s", o)
 	}
-	wantNoParts(t, p.do("GET", "/v1/upstreams", "").Text, "401")
+	wantNoParts(t, p.do("GET", "/v1/upstreams", "").Text, "HTTP 401")
 	wantNoParts(t, p.Log(), "good-token", "revoked")
 }
 

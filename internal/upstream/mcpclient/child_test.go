@@ -14,7 +14,7 @@ import (
 	"toolproxy/internal/tool"
 )
 
-func hasty(t *timing) { t.grace = 20 * time.Millisecond }
+func hasty(t *timing) { t.grace, t.stuck = 20*time.Millisecond, 300*time.Millisecond }
 
 func TestChildThatDiesMidCall(t *testing.T) {
 	s := connect(t, childUpstream("fake"))

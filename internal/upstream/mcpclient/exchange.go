@@ -141,7 +141,7 @@ func (s *session) cancel(x *exchange) {
 	case s.child != nil:
 		s.link.tell(notice)
 		if x.attempt != nil {
-			s.replaceIfStuck()
+			s.replaceIfHung(time.Now())
 		}
 	case !s.sessionless(): // there, closing the request cancels it
 		go s.link.tell(notice)

@@ -8,35 +8,22 @@ import (
 	"toolproxy/internal/mcpwire"
 )
 
-// silence is a time in which a child has been asked for its tools, and has replied to nothing.
-type silence struct {
-	since   time.Time
-	replies int64 // the session's count at that time
-}
-
-func (s *session) silenceFromNow() silence { return silence{time.Now(), s.replies.Load()} }
-
-// replaceIfHung ends a child whose silence no honest call explains. A child with
-// one thread answers nothing while it works, but it reads in order, so only a call
-// from before the silence can be what holds it up, and only if it has read that call.
-func (s *session) replaceIfHung(q silence) {
-	if s.usable.Err() != nil || s.replies.Load() != q.replies {
-		return
-	}
-	if !s.attempts.anyBefore(q.since) || s.link.(*stdio).hasReadNoCall() {
-		s.giveUp(fault("the MCP server stopped answering"))
-		s.child.kill() // the calls that it has not read then go to the next child
-	}
-}
-
-// replaceIfStuck follows a call's cancellation with a request whose reply, like any other, shows life.
-func (s *session) replaceIfStuck() {
-	params, q := mcpwire.Object{}, s.silenceFromNow()
+// replaceIfHung asks a child for its tools, and ends it if it replies to nothing
+// and no honest call explains that. A child with one thread answers nothing while
+// it works, but it reads in order, so only a call from before its silence can be
+// what holds it up, and only if it has read that call.
+func (s *session) replaceIfHung(silentSince time.Time) {
+	params, replies := mcpwire.Object{}, s.replies.Load()
 	if s.sessionless() {
 		params.Set("_meta", s.sessionlessMeta(mcpwire.Object{}, nil))
 	}
 	s.link.tell(&jsonrpc.Request{ID: s.nextID(), Method: mcpwire.Tools.Method, Params: []byte(params.JSON())})
-	time.AfterFunc(s.client.timing.stuck, func() { s.replaceIfHung(q) })
+	time.AfterFunc(s.client.timing.stuck, func() {
+		if s.usable.Err() == nil && s.replies.Load() == replies && (!s.attempts.anyBefore(silentSince) || s.link.(*stdio).hasReadNoCall()) {
+			s.giveUp(fault("the MCP server stopped answering"))
+			s.child.kill() // the calls that it has not read then go to the next child
+		}
+	})
 }
 
 // awaitCancellation lets a cancellation reach a child ahead of the call that

@@ -35,7 +35,7 @@ func (v Server) Keys(list mcpwire.List) (keys []string) {
 	if c := v.pool.own(v.caller, v.session); c != nil {
 		return c.keysOf(ctx, list)
 	}
-	v.with(ctx, func(s *session) { keys = s.client.keysOf(ctx, list) })
+	v.pool.withSession(ctx, v.caller, v.session, func(s *session) { keys = s.client.keysOf(ctx, list) })
 	return keys
 }
 

@@ -49,6 +49,15 @@ func (p *Pool) ListFor(caller *tool.Client, session string) (list *List, current
 	return p.List(), p.List() != nil && !p.outdated
 }
 
+// Connect waits until a caller's connection has listed its tools, or says why it cannot.
+func (p *Pool) Connect(ctx context.Context, caller *tool.Client, conversation string) *tool.Failure {
+	return p.withSession(ctx, caller, conversation, func(s *session) {
+		if c := s.client; c.listedWith.Load() != c.credentials.Load() {
+			_ = c.learnTools(ctx, s) // a new token may show other tools; if it shows none, the user's last list stands
+		}
+	})
+}
+
 // own returns a caller's connection, or nil. A request that lacks its credentials has none.
 func (p *Pool) own(caller *tool.Client, session string) *Client {
 	if _, complete := p.callerValues(caller); !complete {

@@ -262,24 +262,19 @@ func (p *Pool) EndSession(caller *tool.Client, session string) {
 	}
 }
 
-// Connect waits until a caller's connection has listed its tools, or says why it cannot.
-func (p *Pool) Connect(ctx context.Context, caller *tool.Client, session string) *tool.Failure {
-	c, with, failure := p.hold(caller, session)
+// withSession runs use on a caller's session, which it waits for, or says why there is none.
+func (p *Pool) withSession(ctx context.Context, caller *tool.Client, conversation string, use func(*session)) *tool.Failure {
+	c, _, failure := p.hold(caller, conversation)
 	if failure != nil {
 		return failure
 	}
 	defer p.release(c)
 	s, failure := c.acquire(ctx)
-	if failure != nil {
-		return failure
+	if failure == nil {
+		defer s.release()
+		use(s)
 	}
-	defer s.release()
-	if c.listedWith.Load() != with { // a new token may show other tools
-		if f := c.learnTools(ctx, s); f != nil {
-			return unavailable(f)
-		}
-	}
-	return nil
+	return failure
 }
 
 // Close ends every connection, and returns when the children and all that they started are gone.

@@ -44,21 +44,6 @@ func (v Server) Handshake() Handshake {
 	return *h
 }
 
-// with runs use on the caller's live session, and reports why there is none.
-func (v Server) with(ctx context.Context, use func(*session)) *tool.Failure {
-	c, _, failure := v.pool.hold(v.caller, v.session)
-	if failure != nil {
-		return failure
-	}
-	defer v.pool.release(c)
-	s, failure := c.acquire(ctx)
-	if failure == nil {
-		defer s.release()
-		use(s)
-	}
-	return failure
-}
-
 // Attach names the one client of a SingleClient server, and waits for the
 // handshake in that client's name. Servers offer more to clients that can do more.
 // A server that waits for a sign-in joins later.
@@ -68,7 +53,7 @@ func (v Server) Attach(ctx context.Context, peer *tool.Peer) error {
 		signal(c.attached)
 	}
 	for attached := false; !attached; {
-		failure := v.with(ctx, func(s *session) {
+		failure := v.pool.withSession(ctx, v.caller, v.session, func(s *session) {
 			if attached = s.peer == s.client.peer.Load(); !attached {
 				s.giveUp(fault("the MCP session is being replaced by its client's own"))
 			}
@@ -107,14 +92,11 @@ func (v Server) liveSession() *session {
 // audience. It returns the server's refusal of the URI that has just been added, if any.
 func (v Server) SyncSubscriptions(ctx context.Context, added string) error {
 	c := v.pool.find(v.scope)
-	if c == nil && len(v.pool.subscriptions(v.scope)) > 0 || added != "" {
-		var failure *tool.Failure
-		if c, _, failure = v.pool.hold(v.caller, v.session); failure != nil {
+	if added != "" || c == nil && len(v.pool.subscriptions(v.scope)) > 0 {
+		failure := v.pool.withSession(ctx, v.caller, v.session, func(*session) {})
+		// On a connection that is down, the next session starts with them.
+		if c = v.pool.own(v.caller, v.session); c == nil {
 			return errors.New(describe(failure))
-		}
-		defer v.pool.release(c)
-		if s, _ := c.acquire(ctx); s != nil { // without one, the next session starts with them
-			s.release()
 		}
 	}
 	if c == nil {

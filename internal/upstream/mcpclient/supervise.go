@@ -16,8 +16,6 @@ import (
 const (
 	// maxMissedLists is how many lists in a row may fail before the session is given up.
 	maxMissedLists = 3
-	// maxSilentLists is the same for a child that has answered nothing at all meanwhile.
-	maxSilentLists = 2
 	// maxRestartWait is the most of a child's backoff that a call has to sit out.
 	maxRestartWait = time.Second
 )
@@ -130,8 +128,7 @@ func (c *Client) rejoin(s *session) {
 // is also the health check, since every revision has it.
 func (c *Client) watch(s *session) {
 	pace := rate.NewLimiter(2, 3) // for a server that announces changes without end
-	var quiet silence
-	for missed, silent, wait := 0, 0, c.timing.relist; ; {
+	for missed, wait := 0, c.timing.relist; ; {
 		select {
 		case <-s.stale:
 		case <-time.After(wait):
@@ -143,9 +140,7 @@ func (c *Client) watch(s *session) {
 		if c.credentials.Load().refused.Load() {
 			continue
 		}
-		if silent == 0 || quiet.replies != s.replies.Load() {
-			quiet, silent = s.silenceFromNow(), 0
-		}
+		asked, replies := time.Now(), s.replies.Load()
 		f := c.learnTools(s.usable, s)
 		if s.usable.Err() != nil {
 			return
@@ -153,13 +148,13 @@ func (c *Client) watch(s *session) {
 		// A server that refuses a user's token, or asks for patience, still has the session.
 		if f == nil || c.pool.actsForUsers() && (f.Type == tool.Auth || f.Type == tool.Quota || f.Type == tool.RateLimit) {
 			c.setProblem(nil)
-			missed, silent, wait = 0, 0, c.timing.relist
+			missed, wait = 0, c.timing.relist
 			continue
 		}
 		c.setProblem(&f.Failure)
-		missed, silent, wait = missed+1, silent+1, max(c.timing.maxBackoff/2, f.Wait)
-		if s.child != nil && silent >= maxSilentLists {
-			s.replaceIfHung(quiet)
+		missed, wait = missed+1, max(c.timing.maxBackoff/2, f.Wait)
+		if s.child != nil && s.replies.Load() == replies {
+			s.replaceIfHung(asked)
 		}
 		if missed >= maxMissedLists && (s.child == nil || !s.attempts.anyBefore(time.Now())) {
 			s.giveUp(fault("the MCP server stopped answering"))
