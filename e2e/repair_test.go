@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
 // startLoopProxy serves a read that always fails, one that always works, and
@@ -244,7 +246,7 @@ func TestPlainMCPAdvisesAndRefusesOnlyAWriteThatMayHaveRun(t *testing.T) {
 	}
 }
 
-func TestAWriteWhoseCallerHungUpIsBlockedUntilCleared(t *testing.T) {
+func TestAWriteWhoseCallerHungUpShowsAsBlockedUntilCleared(t *testing.T) {
 	p, api := startLoopProxy(t, "{cooldown: 1h}")
 	ctx, hangUp := context.WithCancel(t.Context())
 	defer hangUp()
@@ -253,11 +255,54 @@ func TestAWriteWhoseCallerHungUpIsBlockedUntilCleared(t *testing.T) {
 	hangUp()
 	isShown := func() bool { return strings.Contains(p.do("GET", "/v1/sessions/s", "").Text, `"may_have_run"`) }
 	eventually(t, "the session shows the block", isShown)
-	wantRepair(t, p.invoke(loopCall("s", "hangs", `{}`)), "blocked blocked verify")
+	if o := p.invoke(`{"session": "s", "tool": "hangs", "deadline": 0.1}`); !o.Replayed || o.Action != "verify" || len(api.Requests()) != 1 {
+		t.Errorf("after %d runs, its repeat got %s", len(api.Requests()), o)
+	}
 
 	p.do("DELETE", "/v1/sessions/s", "")
 	if isShown() {
 		t.Error("the block outlasted DELETE")
+	}
+}
+
+func TestAConnectionIsAdvisedUnlessTheModeSaysRefuse(t *testing.T) {
+	for policy, want := range map[string]string{"{}": "- - ask ask ask", "{mode: refuse}": "- - ask refused refused"} {
+		p, api := startLoopProxy(t, policy)
+		session := connectMCP(t, overHTTP(p), "2025-06-18", nil)
+		var got []string
+		for range 5 {
+			before := len(api.Requests())
+			switch text := asJSON(session.CallTool(t.Context(), &mcp.CallToolParams{Name: "fails"})); {
+			case len(api.Requests()) == before:
+				got = append(got, "refused")
+			case strings.Contains(text, "sk the user how"):
+				got = append(got, "ask")
+			default:
+				got = append(got, "-")
+			}
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("repair: %s: got %q", policy, got)
+		}
+	}
+}
+
+func TestUsersOfOneClientShareNoCountOrBlock(t *testing.T) {
+	p, api := startLoopProxy(t, "{max_retries: 1, cooldown: 1h}")
+	for _, user := range []string{"", "ann", "bob"} {
+		wantRepair(t, p.invoke(loopCall("s", "fails", `{}`), "X-User-Id", user), "aborted server ask_user!")
+		wantRepair(t, p.invoke(loopCall("s", "fails", `{}`), "X-User-Id", user), "blocked blocked ask_user")
+		for _, want := range []string{"send failed", "was not run"} {
+			const send = `{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "send"}}`
+			if text := p.do("POST", "/mcp", send, "Accept", "application/json, text/event-stream", "X-User-Id", user).Text; !strings.Contains(text, want) {
+				t.Errorf("user %q: want %q in %s", user, want, text)
+			}
+		}
+	}
+	p.do("DELETE", "/v1/sessions/s", "", "X-User-Id", "ann")
+	wantRepair(t, p.invoke(loopCall("s", "fails", `{}`), "X-User-Id", "bob"), "blocked blocked stop")
+	if runs := len(api.Requests()); runs != 6 {
+		t.Errorf("%d calls ran", runs)
 	}
 }
 
