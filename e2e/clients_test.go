@@ -39,7 +39,8 @@ func startClientProxy(t *testing.T) []string {
 			w.WriteHeader(http.StatusInternalServerError)
 		case "/rejects":
 			w.WriteHeader(http.StatusBadRequest)
-			io.WriteString(w, `{"message": "no café & 100% + more", "allowed": {"drinks": ["green tea"]}}`)
+			log := strings.Repeat("a line. ", 300*len(tag)) // with a tag, more than a message holds
+			fmt.Fprintf(w, `{"message": "no café & 100%% + more", "log": "%sgreen tea. %s"}`, log, log)
 			return
 		case "/whoami":
 			fmt.Fprintf(w, "%q", r.Header.Get("X-Seen"))

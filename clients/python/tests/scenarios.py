@@ -77,7 +77,7 @@ class Scenarios:
         self.assertIn("saved", ended.read)
 
     async def test_the_model_reads_a_failures_whole_body_and_what_was_renamed(self):
-        ended = await self.converse(lambda turn: [("rejects", {}), ("page", {"perPage": 5})] if turn == 1 else [])
+        ended = await self.converse(lambda turn: [("rejects", {"tag": "a"}), ("page", {"perPage": 5})] if turn == 1 else [])
         self.assertRegex(ended.read, "no café.*green tea.*per_page")
 
     async def test_each_run_is_made_as_its_own_user(self):

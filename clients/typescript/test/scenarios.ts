@@ -55,7 +55,7 @@ export function scenarios(build: Build, { seesErrors = true } = {}): void {
 
   test("the model reads a failure's whole body, and what was renamed", async () => {
     const { agent } = await setUp();
-    const { read } = await agent.converse((turn) => (turn === 1 ? [["rejects", {}], ["page", { perPage: 5 }]] : []));
+    const { read } = await agent.converse((turn) => (turn === 1 ? [["rejects", { tag: "a" }], ["page", { perPage: 5 }]] : []));
     assert.match(read, /no café.*green tea/s);
     assert.match(read, /per_page/);
   });
