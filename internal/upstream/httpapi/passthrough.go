@@ -105,7 +105,7 @@ func (r *passedRequest) Send(ctx context.Context, trace tool.Trace) (tool.Result
 		}
 		request.ContentLength = r.caller.Length
 	}
-	reply, sent, err := r.api.Send(request, r.tool.Effect == tool.Write || r.caller.Rest != nil)
+	reply, sent, err := r.api.Send(request, r.tool.Effect == tool.Write || r.caller.Rest != nil) //nolint:bodyclose // a stream is closed by its context
 	switch {
 	case err == nil:
 	case r.broken.Load():

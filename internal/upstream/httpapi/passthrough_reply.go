@@ -54,7 +54,7 @@ func (r *passedRequest) receive(ctx context.Context, reply *http.Response) (_ *t
 	passed.Streamed, passed.Stream = true, io.MultiReader(bytes.NewReader(held), rest)
 	if redactor := r.api.options.Redactor; isText(reply.Header, held) && !redactor.IsEmpty() {
 		if isCompressed(reply) {
-			if passed.Stream, _, err = decompressed(withBody(reply, passed.Stream)); err != nil {
+			if passed.Stream, err = unpacked(reply.Header, passed.Stream); err != nil {
 				return nil, nil, r.unusable(err, reply.StatusCode)
 			}
 			passed.Header.Del("Content-Encoding")
@@ -124,7 +124,7 @@ func after(err error, body io.Reader) io.Reader {
 func (r *passedRequest) keep(ctx context.Context, reply *http.Response, passed *tool.HTTPReply, body []byte) (plain []byte, err error) {
 	passed.Body, plain = body, body
 	if isCompressed(reply) && len(body) > 0 {
-		source, _, err := decompressed(withBody(reply, bytes.NewReader(body)))
+		source, err := unpacked(reply.Header, bytes.NewReader(body))
 		if err != nil {
 			return nil, nil //nolint:nilerr // it is mislabelled, which is for the caller to judge
 		}
@@ -153,8 +153,9 @@ func isCompressed(reply *http.Response) bool {
 	return (strings.HasSuffix(encoding, "gzip") || encoding == "deflate") && reply.StatusCode != http.StatusPartialContent
 }
 
-func withBody(reply *http.Response, body io.Reader) *http.Response {
-	return &http.Response{Header: reply.Header, Body: io.NopCloser(body)}
+func unpacked(header http.Header, body io.Reader) (io.Reader, error) {
+	plain, _, err := decompressed(&http.Response{Header: header, Body: io.NopCloser(body)})
+	return plain, err
 }
 
 // judge tells a success from a failure. A redirect or a 304 is an answer like any other.
