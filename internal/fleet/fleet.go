@@ -91,7 +91,7 @@ func (f *Fleet) beat(ctx context.Context) {
 
 // eval runs a script on one key, and gives up on it after a time.
 func (f *Fleet) eval(within time.Duration, script, key string, arguments ...any) *redis.Cmd {
-	client, _ := f.redis.Client()
+	client := f.redis.Client()
 	if client == nil {
 		return redis.NewCmdResult(nil, redis.ErrClosed)
 	}

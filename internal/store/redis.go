@@ -81,13 +81,12 @@ func (r *Redis) Status() Status {
 }
 
 // Client returns the go-redis client, for commands that Store does not have, or
-// nil while the store is down. Lost is closed when the store goes down; the
-// client is then closed too, and a later call returns a new one.
-func (r *Redis) Client() (client redis.UniversalClient, lost <-chan struct{}) {
+// nil while the store is down. It is closed when the store next goes down.
+func (r *Redis) Client() redis.UniversalClient {
 	if conn := r.connection.Load(); conn != nil {
-		return conn.client, conn.lost
+		return conn.client
 	}
-	return nil, nil
+	return nil
 }
 
 // Prefix starts the name of every key of this proxy.
