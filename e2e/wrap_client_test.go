@@ -112,11 +112,11 @@ func (r toolReply) text() string {
 }
 
 // keeps reports whether r has all that the server's own reply had, and how many blocks it has besides.
-// A JSON-RPC error becomes a result that quotes it, since clients hide those from the model.
+// A JSON-RPC error becomes a result, since many clients hide those from the model.
 func (r toolReply) keeps(own toolReply) (kept bool, added int) {
 	got, want := r.Result, own.Result
 	if own.Error != nil {
-		return got.IsError && strings.Contains(r.text(), own.Error.Message), 0
+		want.IsError, want.Content = true, []map[string]any{{"type": "text", "text": own.Error.Message}}
 	}
 	added = len(got.Content) - len(want.Content)
 	if structured, ok := got.StructuredContent.(map[string]any); ok && added > 0 && !got.IsError {

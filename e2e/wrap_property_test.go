@@ -84,7 +84,7 @@ func TestEveryCallThroughWrapReachesTheServerOnceAndKeepsItsBlocks(t *testing.T)
 					var own toolReply
 					json.Unmarshal([]byte(asJSON(replies[n], nil)), &own)
 					kept, added := reply.keeps(own)
-					isFirstFailure := own.Result.IsError && !failed[name] && len(got) == 1
+					isFirstFailure := reply.Result.IsError && !failed[name] && len(got) == 1
 					if !kept || arrivals[n].Load() != 1 || isFirstFailure && added > 0 {
 						t.Fatalf("call %d, %v, arrived %d times\nsent %.600s\ngot  %.900s", n, params[n], arrivals[n].Load(), asJSON(replies[n], nil), asJSON(reply, nil))
 					}

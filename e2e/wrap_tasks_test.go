@@ -174,7 +174,7 @@ func TestABrowserTaskIsTheSameThroughWrap(t *testing.T) {
 		for range 4 {
 			see(c.call("browser_evaluate", "function", `() => { throw new Error("socket hang up") }`), "socket hang up")
 		}
-		see(c.call("browser_navigate", "url", site.URL+"/drop"), "\x1b[2m")
+		see(c.call("browser_navigate", "url", site.URL+"/drop"), "ERR_EMPTY_RESPONSE")
 	}, func(c *lineClient, pid int) {
 		server, _ := os.FindProcess(pid)
 		if err := server.Kill(); err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"toolproxy/internal/mcpwire"
 	"toolproxy/internal/tool"
 )
 
@@ -120,8 +121,13 @@ func ProtocolError(r RPCError, rules []Rule, now time.Time) *tool.Failure {
 	f := e.failure(d)
 	f.Cause, f.Detail = fmt.Sprintf("MCP error %d", r.Code), Detail(r.Message)
 	f.Body = tool.BodyOf(r.Message)
+	words := r.Message
 	if len(r.Data) > 0 && string(r.Data) != "null" {
+		words += "\n" + string(r.Data)
 		f.Body = fmt.Sprintf(`{"code":%d,"message":%s,"data":%s}`, r.Code, cmp.Or(f.Body, `""`), tool.BodyOf(r.Data))
+	}
+	if r.Message != "" { // what a tool throws is its own error, as much as what it returns
+		f.Content = string(mcpwire.Encode([]map[string]string{{"type": "text", "text": words}}))
 	}
 	switch {
 	case refused:

@@ -86,7 +86,7 @@ func (c *call) failed(a answer) tool.Outcome {
 	if !c.isWrite() && !a.earlierMayHaveRun {
 		return o
 	}
-	o.Executed = a.executed
+	o.Executed, o.AssumedWrite = a.executed, c.entry != nil && c.entry.AssumedWrite
 	if o.Executed == tool.MaybeExecuted || o.Executed == tool.WasExecuted || c.isUnsure(a) {
 		o.Action = tool.Verify
 		o.RepeatIsSafe = a.repeatIsSafe || c.isUnsure(a) && c.entry.IdempotencyHeader != "" && c.record.FoundByRepeat()

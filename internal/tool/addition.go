@@ -10,6 +10,8 @@ func (o *Outcome) Addition() string {
 		finding = "By the tool's schema, " + o.SchemaFinding + ". "
 	}
 	switch {
+	case o.Executed == MaybeExecuted && !o.AssumedWrite: // the proxy will hold a repeat back, so it says why
+		count = o.Order()
 	case o.Repair == nil:
 	case o.Repair.State == RepairAborted:
 		count = o.Order() + " "

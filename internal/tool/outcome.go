@@ -120,6 +120,8 @@ type Outcome struct {
 	Rescued Rescue `json:"-"`
 	// SchemaFinding is what the tool's schema had against a call that was sent, and failed.
 	SchemaFinding string `json:"-"`
+	// AssumedWrite marks the failure of a tool that is a write only for lack of hints.
+	AssumedWrite bool `json:"-"`
 	// Recovered marks the success of a call that had been failing in its session.
 	Recovered bool `json:"-"`
 	// RepeatIsSafe marks a write that may have run, and that the same call, sent again, would not run twice.
