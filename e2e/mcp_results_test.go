@@ -50,7 +50,7 @@ func TestAnMCPToolsOwnWordsReachTheModel(t *testing.T) {
 		},
 		"price": func() (*mcp.CallToolResult, error) {
 			if down.Load() {
-				return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: "the database is away"}
+				return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: "the database is temporarily unavailable"}
 			}
 			return &mcp.CallToolResult{StructuredContent: map[string]int{"price": 3}}, nil
 		},
@@ -93,9 +93,9 @@ func TestWrapPassesAllOfAToolsError(t *testing.T) {
 	if short := callMCP(t, session, "short", `{}`); len(short.Content) != 1 || short.Meta["exit"] != 1.0 {
 		t.Errorf("got %s", asJSON(short, nil))
 	}
-	wantParts(t, asJSON(callMCP(t, session, "long", `{}`), nil), `"isError":true`, "long failed", "1 failed")
+	wantParts(t, asJSON(callMCP(t, session, "long", `{}`), nil), `"isError":true`, strings.Repeat(`passed\n`, 2000)+"1 failed")
 	wantParts(t, asJSON(callMCP(t, session, "click", `{}`), nil), `"isError":true`, `"type":"image"`)
-	if huge := asJSON(callMCP(t, session, "huge", `{}`), nil); len(huge) < 50_000 || len(huge) > 110_000 || !strings.Contains(huge, " cut") {
+	if huge := asJSON(callMCP(t, session, "huge", `{}`), nil); len(huge) < 50_000 || len(huge) > 110_000 || !strings.Contains(huge, tool.CutMark) || !strings.Contains(huge, "1 failed") {
 		t.Errorf("got %d bytes, which end in %s", len(huge), huge[max(0, len(huge)-400):])
 	}
 }
@@ -110,7 +110,7 @@ func TestAnMCPToolThatKeepsThrowingSparesItsSibling(t *testing.T) {
 	for _, effect := range []tool.Effect{tool.Read, tool.Write} {
 		p := startMCPProxy(t, fmt.Sprintf("upstreams: {records: {mcp: {url: %q}, effect: %s, retry: {base_delay: 1ms}}}", serveMCP(t, server.Server, false), effect), "find")
 		for n := range 6 {
-			if o := p.invoke(fmt.Sprintf(`{"tool":"find","arguments":{"id":%d},"deadline":"1min"}`, n)); o.Status != tool.Error || n == 0 && o.Type != tool.Server {
+			if o := p.invoke(fmt.Sprintf(`{"tool":"find","arguments":{"id":%d},"deadline":"1min"}`, n)); o.Status != tool.Error || o.Attempts != 1 {
 				t.Fatalf("got %s", o)
 			}
 		}

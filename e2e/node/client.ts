@@ -74,10 +74,19 @@ const unknown = await call("reed_file");
 assert.equal(unknown.isError, true);
 assert.match(text(unknown), /read_file/);
 
-// The repair policy counts on this connection, and the user hears of it once.
+// A connection is not a conversation, so a call that keeps failing there still runs.
+const missing = { name: "read_text_file", arguments: { path: join(dir, "missing") } };
+const advised: CallToolResult[] = [];
+for (let i = 0; i < 4; i++) advised.push(await call(missing.name, missing.arguments));
+assert.equal(advised[0].content.length, 1);
+assert.match(text(advised[2]), /ask the user/i);
+assert.deepEqual(advised[3].content[0], advised[0].content[0]);
+
+// In a named session it is counted and then refused, and the user hears of it once.
+userMessages.length = 0;
 const failures: string[] = [];
-for (let i = 0; i < 4; i++) failures.push(text(await call("read_text_file", { path: join(dir, "missing") })));
-assert.match(failures[0], /ENOENT.*retry 1\/3/);
+for (let i = 0; i < 4; i++) failures.push(text((await client.callTool({ ...missing, _meta: { "toolproxy/session": "named" } })) as CallToolResult));
+assert.match(failures[0], /ENOENT.*retry 1\/3/s);
 assert.match(failures[1], /retry 2\/3/);
 assert.match(failures[2], /Ask the user/);
 assert.match(failures[3], /was not run/);
