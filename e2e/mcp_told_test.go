@@ -48,7 +48,7 @@ upstreams:
   api:
     url: %s
     tools:
-      add: {method: POST, path: /add}
+      add: {method: POST, effect: write, path: /add}
       find: {path: /find, input_schema: {type: object, properties: {user_id: {type: string}}, required: [user_id], additionalProperties: false}}
 `, serveMCP(t, server.Server, false), api.URL), "pay")
 
@@ -77,7 +77,7 @@ func TestOverMCPOnlyACancellationStopsAWrite(t *testing.T) {
 			dropped <- struct{}{}
 		}
 	})
-	p := startProxy(t, fmt.Sprintf("upstreams: {api: {url: %s, timeout: 5m, deadline: 5m, tools: {order: {method: POST, path: /}}}}", api.URL))
+	p := startProxy(t, fmt.Sprintf("upstreams: {api: {url: %s, timeout: 5m, deadline: 5m, tools: {order: {method: POST, effect: write, path: /}}}}", api.URL))
 	start := func(session string, sent int) (hangUp func()) {
 		ctx, hangUp := context.WithCancel(t.Context())
 		go p.try(ctx, "POST", "/mcp", rpcBody("tools/call", `"name":"order"`), "Mcp-Session-Id", session)
@@ -94,9 +94,8 @@ func TestOverMCPOnlyACancellationStopsAWrite(t *testing.T) {
 	p.do("POST", "/mcp", cancel, "Mcp-Session-Id", "does both")
 	eventually(t, "a cancellation after a hang-up drops it too", func() bool { return len(dropped) == 2 })
 
-	logged := strings.Count(p.Log(), `"tool":"order"`)
 	start("hangs up", 3)()
-	eventually(t, "the hang-up is seen", func() bool { return strings.Count(p.Log(), `"tool":"order"`) > logged })
+	eventually(t, "the hang-up is seen", func() bool { return strings.Contains(p.Log(), "hangs up") })
 	close(commit)
 	if repeat := callOverHTTP(p, `"name":"order"`, "Mcp-Session-Id", "hangs up"); !strings.Contains(repeat.text(), "committed") || len(dropped) != 2 {
 		t.Errorf("after a hang-up, %d were dropped, and the repeat got %s", len(dropped), repeat.text())
@@ -106,7 +105,7 @@ func TestOverMCPOnlyACancellationStopsAWrite(t *testing.T) {
 func TestATaskIsPrivateToItsUser(t *testing.T) {
 	t.Parallel()
 	api := startAPI(t, func(_ int, _ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
-	p := startProxy(t, fmt.Sprintf("upstreams: {api: {url: %s, timeout: 5m, deadline: 5m, tools: {export: {method: POST, path: /}}}}", api.URL))
+	p := startProxy(t, fmt.Sprintf("upstreams: {api: {url: %s, timeout: 5m, deadline: 5m, tools: {export: {method: POST, effect: write, path: /}}}}", api.URL))
 	as := func(user, method, params string) string {
 		return p.do("POST", "/mcp", rpcBody(method, params), "Mcp-Protocol-Version", withSessions, "X-User-Id", user).Text
 	}
