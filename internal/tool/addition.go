@@ -11,7 +11,7 @@ func (o *Outcome) Addition() string {
 	}
 	switch {
 	case o.Executed == MaybeExecuted && !o.AssumedWrite: // the proxy will hold a repeat back, so it says why
-		count = o.Order()
+		count = o.Order() + " "
 	case o.Repair == nil:
 	case o.Repair.State == RepairAborted:
 		count = o.Order() + " "

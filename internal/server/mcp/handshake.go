@@ -32,6 +32,13 @@ func (s *Server) wrapped() (mcpclient.Server, bool) {
 	return mcpclient.Server{}, false
 }
 
+// awaitsWrapped reports whether the wrapped server has yet to say what it offers,
+// as while its user signs in. A client asks once, so meanwhile every list is offered, empty.
+func (s *Server) awaitsWrapped() bool {
+	server, ok := s.wrapped()
+	return ok && server.Handshake().Info == nil && len(server.Handshake().Capabilities) == 0
+}
+
 func (s *Server) serverInfo() jsontext.Value {
 	if server, ok := s.wrapped(); ok && server.Handshake().Info.Kind() == '{' {
 		return server.Handshake().Info
@@ -75,12 +82,12 @@ func (s *Server) capabilities(r *request) mcpwire.Object {
 	changing := func() mcpwire.Object { return mcpwire.Object{}.Set("listChanged", true) }
 	offered.Set("tools", changing())
 	offered["logging"] = mcpwire.Empty() // nothing else reaches the user's eyes alone
-	if len(s.offering(r, "prompts")) > 0 {
+	if len(s.offering(r, "prompts")) > 0 || s.awaitsWrapped() {
 		offered.Set("prompts", changing())
 	}
 	if servers := s.offering(r, "resources"); slices.ContainsFunc(servers, takesSubscriptions) {
 		offered.Set("resources", changing().Set("subscribe", true))
-	} else if len(servers) > 0 {
+	} else if len(servers) > 0 || s.awaitsWrapped() {
 		offered.Set("resources", changing())
 	}
 	if len(s.offering(r, "completions")) > 0 {

@@ -118,7 +118,7 @@ func pageOf(list mcpwire.List) func(*Server, context.Context, *request) (mcpwire
 	return func(s *Server, ctx context.Context, r *request) (mcpwire.Object, error) {
 		s.awaitUpstreams(ctx, r)
 		servers := s.offering(r, list.Capability)
-		if len(servers) == 0 {
+		if len(servers) == 0 && !s.awaitsWrapped() {
 			return nil, notOffered(r.method)
 		}
 		var cursors mcpwire.Object

@@ -71,7 +71,7 @@ func (s *Server) ServeStdio(ctx context.Context, client *tool.Client, in io.Read
 	}()
 	<-c.stopping.Done()
 	c.admitting.Lock()   // a request that is being admitted is waited for too
-	c.admitting.Unlock() //nolint:staticcheck // see above
+	c.admitting.Unlock() //nolint:staticcheck // taking the lock is the wait
 	c.awaited.Wait()
 	return nil
 }
