@@ -240,3 +240,20 @@ func TestReadsKeepTheirConnection(t *testing.T) {
 		equal(t, "the second read's address", <-addresses, <-addresses)
 	}
 }
+
+func TestABlipDoesNotFailTheSingleClientsHandshake(t *testing.T) {
+	for blips, fails := range map[int32]bool{2: false, 100: true} {
+		var handshakes atomic.Int32
+		u := httpUpstream(t, &fake{before: func(w http.ResponseWriter, _ *http.Request, m message) bool {
+			down := m.Method == initialize && handshakes.Add(1) <= blips
+			if down {
+				w.WriteHeader(http.StatusBadGateway)
+			}
+			return down
+		}})
+		u.MCP.SingleClient = true
+		s := connect(t, u, func(t *timing) { t.attach = 0; t.minBackoff = 50 * time.Millisecond })
+		err := s.For(s.caller, "", "").Attach(t.Context(), &tool.Peer{Revision: mcpwire.LastWithSessions})
+		equal(t, "failed", err != nil, fails)
+	}
+}

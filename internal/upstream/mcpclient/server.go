@@ -7,10 +7,14 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
+	"toolproxy/internal/clock"
 	"toolproxy/internal/mcpwire"
 	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream"
 )
+
+// maxAttachTries rides out a blip of a remote server, since a client whose handshake fails does not ask again.
+const maxAttachTries = 3
 
 // Server is an MCP upstream as one caller sees it, under the config in force.
 type Server struct {
@@ -52,16 +56,17 @@ func (v Server) Attach(ctx context.Context, peer *tool.Peer) error {
 		c.peer.Store(peer)
 		signal(c.attached)
 	}
-	for attached := false; !attached; {
+	for attached, tries := false, 1; !attached; tries++ {
 		failure := v.pool.withSession(ctx, v.caller, v.session, func(s *session) {
 			if attached = s.peer == s.client.peer.Load(); !attached {
 				s.giveUp(fault("the MCP session is being replaced by its client's own"))
 			}
 		})
-		if failure != nil && failure.Rule == upstream.SignInRule {
-			break
-		}
-		if failure != nil {
+		switch {
+		case failure == nil:
+		case failure.Rule == upstream.SignInRule:
+			return nil
+		case v.pool.hasChild() || failure.Type != tool.Transient && failure.Type != tool.Server || tries >= maxAttachTries || !clock.Sleep(ctx, v.pool.timing.minBackoff):
 			return errors.New(describe(failure))
 		}
 	}
