@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"os"
@@ -76,6 +77,27 @@ func checkLinks(t *testing.T, root string) {
 }
 
 func TestEveryLinkResolves(t *testing.T) { checkLinks(t, "..") }
+
+func TestEveryLinkResolvesInAReleaseArchive(t *testing.T) {
+	packed := regexp.MustCompile(`git ls-files -z (.*?) \|`).FindStringSubmatch(readPage(t, "../scripts/release"))
+	archive := t.TempDir()
+	for _, top := range strings.Fields(packed[1]) {
+		err := fs.WalkDir(os.DirFS(".."), top, func(path string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.Name() == "node_modules" && entry.IsDir() {
+				return cmp.Or(err, fs.SkipDir)
+			}
+			if entry.Type().IsRegular() {
+				os.MkdirAll(filepath.Join(archive, filepath.Dir(path)), 0o700)
+				writeFile(t, filepath.Join(archive, path), readPage(t, "../"+path))
+			}
+			return nil
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	checkLinks(t, archive)
+}
 
 func TestTheReadmeLinksToEveryPage(t *testing.T) {
 	readme := readPage(t, "../README.md")
