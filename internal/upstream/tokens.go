@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/url"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -40,11 +39,11 @@ type tokenSource struct {
 	// A renewal belongs to no one call, so that a hang-up does not fail the rest.
 	alive    context.Context
 	stop     context.CancelFunc
-	renewing sync.RWMutex // read-locked by each renewal
+	renewing chan struct{} // its one slot is taken during a renewal
 }
 
 func newTokenSource(g grant) *tokenSource {
-	s := &tokenSource{grant: g, early: rate.Sometimes{Interval: time.Second}}
+	s := &tokenSource{grant: g, early: rate.Sometimes{Interval: time.Second}, renewing: make(chan struct{}, 1)}
 	s.alive, s.stop = context.WithCancel(context.Background())
 	return s
 }
@@ -74,8 +73,8 @@ func (s *tokenSource) get(ctx context.Context) (signin.Token, error) {
 
 func (s *tokenSource) renew(stale signin.Token) <-chan singleflight.Result {
 	return s.renewals.DoChan(stale.Value, func() (any, error) {
-		s.renewing.RLock()
-		defer s.renewing.RUnlock()
+		s.renewing <- struct{}{}
+		defer func() { <-s.renewing }()
 		if err := s.alive.Err(); err != nil {
 			return stale, err
 		}
@@ -97,8 +96,8 @@ func (s *tokenSource) discard(refused signin.Token) bool {
 // close waits for a token server that is being asked, as its answer may hold the only refresh token.
 func (s *tokenSource) close() {
 	s.stop()
-	s.renewing.Lock()
-	defer s.renewing.Unlock()
+	s.renewing <- struct{}{}
+	<-s.renewing
 }
 
 // tokenFailure classifies an error from a request for a token.
