@@ -43,7 +43,7 @@ func TestSigningInToRealServersInARealBrowser(t *testing.T) {
 			openPage(t, user.nextTab()).shows("body", "is signed in")
 			first.awaitTool(t, "greet")
 			second := user.wrap(sessionless, url)
-			for end := time.Now().Add(3 * time.Second); time.Now().Before(end) && !t.Failed(); time.Sleep(200 * time.Millisecond) {
+			for end := time.Now().Add(4 * time.Second); time.Now().Before(end) && !t.Failed(); time.Sleep(200 * time.Millisecond) {
 				for _, w := range []*wrapped{first, second} {
 					wantParts(t, asJSON(w.CallTool(t.Context(), &mcp.CallToolParams{Name: "greet", Arguments: map[string]string{"name": "Ann"}})), "Hello, Ann!")
 				}
@@ -55,17 +55,27 @@ func TestSigningInToRealServersInARealBrowser(t *testing.T) {
 	}
 }
 
+// otherScenarios are the suite's extensions to the specification, and what is not about authorization.
+var otherScenarios = regexp.MustCompile(`^[^/]*$|/(client-credentials|enterprise|dpop|wif)`)
+
 func TestSignInConformance(t *testing.T) {
 	t.Parallel()
 	n := needNodeProject(t, "node")
 	client, _ := os.Executable()
-	for _, suite := range []string{"auth", "backcompat", "draft"} {
-		output := runProgram(t, t.TempDir(), []string{"TOOLPROXY_E2E_BINARY=" + binary}, n.node, n.mcpScript("conformance"), "client",
-			"--command", client+" -test.run=TestAsTheConformanceClient", "--suite", suite, "--timeout", fmt.Sprint(2*patience.Milliseconds()))
-		if !somePassed.MatchString(output) {
-			t.Errorf("the suite checked nothing:\n%s", output)
+	suite := exec.CommandContext(t.Context(), n.node, n.mcpScript("conformance"), "client", "--suite", "all",
+		"--command", client+" -test.run=TestAsTheConformanceClient", "--timeout", fmt.Sprint(3*patience.Milliseconds()))
+	suite.Dir, suite.Env = t.TempDir(), append(os.Environ(), "TOOLPROXY_E2E_BINARY="+binary)
+	output, _ := suite.CombinedOutput() // the other scenarios fail
+	var passed int
+	for _, line := range regexp.MustCompile(`(?m)^(✓|✗) (\S+): \d+ passed.*`).FindAllStringSubmatch(string(output), -1) {
+		if otherScenarios.MatchString(line[2]) {
+			continue
+		} else if t.Log(line[0]); line[1] == "✓" && strings.HasSuffix(line[0], " 0 failed") {
+			passed++
 		}
-		t.Log(output[strings.LastIndex(output, "SUMMARY")+1:])
+	}
+	if passed != 27 {
+		t.Errorf("%d of 27 scenarios passed:\n%s", passed, output[max(0, len(output)-8000):])
 	}
 }
 
@@ -74,7 +84,7 @@ var signInFailed = regexp.MustCompile("wants a[^;]*; run ")
 // The suite runs this with a server's URL. It stands for a client and its user, in front of wrap.
 func TestAsTheConformanceClient(t *testing.T) {
 	scenario := os.Getenv("MCP_CONFORMANCE_SCENARIO")
-	if scenario == "" {
+	if otherScenarios.MatchString(scenario) {
 		t.Skip("TestSignInConformance runs this")
 	}
 	var given struct {

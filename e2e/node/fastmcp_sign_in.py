@@ -1,4 +1,4 @@
-"""A FastMCP server behind its own OAuth provider, whose tokens last two seconds and rotate."""
+"""A FastMCP server behind its own OAuth provider, whose tokens last three seconds and rotate."""
 
 import sys
 
@@ -7,7 +7,7 @@ from fastmcp.server.auth.providers import in_memory
 from mcp.server.auth.settings import ClientRegistrationOptions
 
 port = int(sys.argv[1])
-in_memory.DEFAULT_ACCESS_TOKEN_EXPIRY_SECONDS = 2
+in_memory.DEFAULT_ACCESS_TOKEN_EXPIRY_SECONDS = 3
 provider = in_memory.InMemoryOAuthProvider(
     base_url=f"http://localhost:{port}",
     client_registration_options=ClientRegistrationOptions(enabled=True),

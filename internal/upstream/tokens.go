@@ -18,8 +18,13 @@ import (
 	"toolproxy/internal/tool"
 )
 
-// renewEarlyBy is how long before its end a token is renewed, or a quarter of its life if that is less.
-const renewEarlyBy = 2 * time.Minute
+const (
+	// renewEarlyBy is how long before its end a token is renewed in the background.
+	renewEarlyBy = 2 * time.Minute
+	// In its lastMoment a token is sent only if the next is slow to come. Servers round
+	// its end down to a second, and FastMCP ends the grant of one that arrives too late.
+	lastMoment = 1500 * time.Millisecond
+)
 
 // grant is where an upstream's tokens come from: client credentials, or a sign-in.
 type grant interface {
@@ -48,27 +53,38 @@ func newTokenSource(g grant) *tokenSource {
 	return s
 }
 
-// get waits only if the token at hand is of no use. The Value is empty if there is none to send.
+// get waits only if the token at hand may be of no use. The Value is empty if there is none to send.
 func (s *tokenSource) get(ctx context.Context) (signin.Token, error) {
-	t := s.grant.current()
-	switch refused := s.refused.Load(); {
+	t, refused := s.grant.current(), s.refused.Load()
+	life, left := t.Expiry.Sub(t.Issued), time.Until(t.Expiry)
+	var err error
+	switch {
 	case !t.Renewable:
 	case t.Value == "" || t.Expired() || refused != nil && refused.Issued.Equal(t.Issued):
-		select {
-		case renewal := <-s.renew(t):
-			if t = renewal.Val.(signin.Token); renewal.Err != nil {
-				return t, renewal.Err
-			}
-		case <-ctx.Done():
-			return t, ctx.Err()
+		t, err = s.await(ctx, t)
+	case t.Expiry.IsZero():
+	case left < min(lastMoment, life*55/100):
+		ctx, cancel := context.WithTimeout(ctx, left/2)
+		defer cancel()
+		if next, err := s.await(ctx, t); err == nil {
+			t = next
 		}
-	case !t.Expiry.IsZero() && time.Until(t.Expiry) < min(renewEarlyBy, t.Expiry.Sub(t.Issued)/4):
+	case left < min(renewEarlyBy, life/4):
 		s.early.Do(func() { s.renew(t) })
 	}
 	if !t.Renewable && t.Expired() { // not every server meets an expired token with a 401
 		t.Value = ""
 	}
-	return t, nil
+	return t, err
+}
+
+func (s *tokenSource) await(ctx context.Context, stale signin.Token) (signin.Token, error) {
+	select {
+	case renewal := <-s.renew(stale):
+		return renewal.Val.(signin.Token), renewal.Err
+	case <-ctx.Done():
+		return stale, ctx.Err()
+	}
 }
 
 func (s *tokenSource) renew(stale signin.Token) <-chan singleflight.Result {
