@@ -55,27 +55,22 @@ func TestSigningInToRealServersInARealBrowser(t *testing.T) {
 	}
 }
 
-// otherScenarios are the suite's extensions to the specification, and what is not about authorization.
-var otherScenarios = regexp.MustCompile(`^[^/]*$|/(client-credentials|enterprise|dpop|wif)`)
+var authVerdict = regexp.MustCompile(`(?m)^[✓✗] auth/.*`)
 
+// The suite starts all of a group's clients at once, so this runs beside no other test.
 func TestSignInConformance(t *testing.T) {
-	t.Parallel()
 	n := needNodeProject(t, "node")
 	client, _ := os.Executable()
-	suite := exec.CommandContext(t.Context(), n.node, n.mcpScript("conformance"), "client", "--suite", "all",
-		"--command", client+" -test.run=TestAsTheConformanceClient", "--timeout", fmt.Sprint(3*patience.Milliseconds()))
-	suite.Dir, suite.Env = t.TempDir(), append(os.Environ(), "TOOLPROXY_E2E_BINARY="+binary)
-	output, _ := suite.CombinedOutput() // the other scenarios fail
-	var passed int
-	for _, line := range regexp.MustCompile(`(?m)^(✓|✗) (\S+): \d+ passed.*`).FindAllStringSubmatch(string(output), -1) {
-		if otherScenarios.MatchString(line[2]) {
-			continue
-		} else if t.Log(line[0]); line[1] == "✓" && strings.HasSuffix(line[0], " 0 failed") {
-			passed++
+	for group, scenarios := range map[string]int{"auth": 14, "backcompat": 2, "draft": 11} {
+		suite := exec.CommandContext(t.Context(), n.node, n.mcpScript("conformance"), "client", "--suite", group,
+			"--command", client+" -test.run=TestAsTheConformanceClient", "--timeout", fmt.Sprint(2*patience.Milliseconds()))
+		suite.Dir, suite.Env = t.TempDir(), append(os.Environ(), "TOOLPROXY_E2E_BINARY="+binary)
+		output, _ := suite.CombinedOutput() // draft also has scenarios of other kinds, which the client skips
+		verdicts := strings.Join(authVerdict.FindAllString(string(output), -1), "\n") + "\n"
+		if strings.Count(verdicts, "✓") != scenarios || strings.Count(verdicts, " 0 failed\n") != scenarios {
+			t.Errorf("%s:\n%s", group, output[max(0, len(output)-8000):])
 		}
-	}
-	if passed != 27 {
-		t.Errorf("%d of 27 scenarios passed:\n%s", passed, output[max(0, len(output)-8000):])
+		t.Log(verdicts)
 	}
 }
 
@@ -84,7 +79,7 @@ var signInFailed = regexp.MustCompile("wants a[^;]*; run ")
 // The suite runs this with a server's URL. It stands for a client and its user, in front of wrap.
 func TestAsTheConformanceClient(t *testing.T) {
 	scenario := os.Getenv("MCP_CONFORMANCE_SCENARIO")
-	if otherScenarios.MatchString(scenario) {
+	if !strings.HasPrefix(scenario, "auth/") {
 		t.Skip("TestSignInConformance runs this")
 	}
 	var given struct {
