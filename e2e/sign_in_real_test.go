@@ -74,7 +74,7 @@ func TestSignInConformance(t *testing.T) {
 	}
 }
 
-var signInFailed = regexp.MustCompile("wants a[^;]*; run ")
+var signInEnded = regexp.MustCompile("MCP server connected|insufficient_scope|wants a[^;]*; run ")
 
 // The suite runs this with a server's URL. It stands for a client and its user, in front of wrap.
 func TestAsTheConformanceClient(t *testing.T) {
@@ -102,7 +102,7 @@ func TestAsTheConformanceClient(t *testing.T) {
 	}()
 	w := user.wrap(withSessions, flag.Arg(0), "--client-id", given.ID)
 	eventually(t, "the sign-in ends", func() bool {
-		return len(w.toolNames(t)) > 0 || strings.Contains(w.log.String(), "insufficient_scope") || signInFailed.MatchString(w.log.String())
+		return signInEnded.MatchString(w.log.String())
 	})
 	names := w.toolNames(t)
 	if len(names) == 0 {

@@ -23,8 +23,9 @@ type guardedServer struct {
 	URL string // of the MCP server
 
 	mu                         sync.Mutex
-	life                       int // of a token, in seconds
-	tokenStatus                int // if set, the token endpoint answers with it
+	life                       int    // of a token, in seconds
+	tokenStatus                int    // if set, the token endpoint answers with it
+	onRefresh                  func() // runs between the rotation and the answer
 	refuseAll                  bool
 	codes                      map[string]url.Values
 	access, refresh, scope     string
@@ -34,7 +35,7 @@ type guardedServer struct {
 }
 
 func startGuardedServer(t *testing.T, life int) *guardedServer {
-	g := &guardedServer{life: life, codes: map[string]url.Values{}}
+	g := &guardedServer{life: life, codes: map[string]url.Values{}, onRefresh: func() {}}
 	server := mcp.NewServer(&mcp.Implementation{Name: "guarded"}, nil)
 	for _, name := range []string{"whoami", "admin"} {
 		server.AddTool(&mcp.Tool{Name: name, InputSchema: map[string]string{"type": "object"}}, func(_ context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
@@ -122,6 +123,7 @@ func (g *guardedServer) issue(w http.ResponseWriter, r *http.Request) {
 		g.signIns, g.scope = g.signIns+1, asked.Get("scope")
 	case g.refresh != "" && r.FormValue("refresh_token") == g.refresh:
 		g.refreshes++
+		defer g.onRefresh()
 	default:
 		g.reuses, g.access, g.refresh, refusal = g.reuses+1, "", "", "invalid_grant"
 	}

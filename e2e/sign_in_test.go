@@ -368,6 +368,23 @@ func TestOnlyARefusedGrantAsksForASignIn(t *testing.T) {
 	}
 }
 
+func TestAnExitWaitsForARefresh(t *testing.T) {
+	t.Parallel()
+	server, user := startGuardedServer(t, 3600), newPerson(t)
+	user.login(server.URL)
+	w := user.wrap(withSessions, server.URL)
+	ctx, hangUp := context.WithCancel(t.Context())
+	server.with(func() {
+		server.expiry, server.onRefresh = time.Now(), func() {
+			hangUp()
+			time.Sleep(time.Second)
+		}
+	})
+	w.CallTool(ctx, &mcp.CallToolParams{Name: "whoami"})
+	w.Close()
+	wantCallToSay(t, user.wrap(withSessions, server.URL).ClientSession, "whoami", "you are")
+}
+
 // TOOLPROXY_KILL_TRIAL=1m runs this for a minute, with kills at any moment. Otherwise
 // none falls within a refresh, where it could lose the grant.
 func TestEightProcessesShareARotatingTokenWhileSomeAreKilled(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"os/signal"
 	"slices"
@@ -20,6 +19,7 @@ import (
 	"toolproxy/internal/catalog"
 	"toolproxy/internal/config"
 	"toolproxy/internal/redact"
+	"toolproxy/internal/server"
 	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream"
 	"toolproxy/internal/upstream/mcpclient"
@@ -73,7 +73,7 @@ func check(ctx context.Context, path string, wait time.Duration, out io.Writer) 
 		return configError(path, found.Mistakes.Tidy(cfg.Secrets))
 	}
 	warnings = slices.Concat(cfg.Warnings.Lines(), found.Warnings.Lines(), warnings)
-	if host, _, _ := net.SplitHostPort(cfg.Listen); len(cfg.Clients) == 0 && host != "localhost" && !net.ParseIP(host).IsLoopback() {
+	if len(cfg.Clients) == 0 && !server.IsLoopback(cfg.Listen) {
 		warnings = append(warnings, "listen is beyond loopback, so serve needs clients, $TOOLPROXY_API_KEY or --no-auth")
 	}
 	l := listing{redactor: redactor}

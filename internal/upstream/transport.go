@@ -179,11 +179,6 @@ func (t *Transport) Close() {
 	if t.tokens != nil {
 		t.tokens.close()
 	}
-	t.CloseIdleConnections()
-}
-
-// CloseIdleConnections closes the connections that no request is using.
-func (t *Transport) CloseIdleConnections() {
 	t.reads.current.Load().CloseIdleConnections()
 	t.writes.current.Load().CloseIdleConnections()
 }

@@ -78,9 +78,6 @@ func withContentType(header http.Header, contentType string) http.Header {
 	return header
 }
 
-// Close frees the connections.
-func (h *API) Close() { h.CloseIdleConnections() }
-
 // Prepare builds the request of a call.
 func (h *API) Prepare(t *catalog.Tool, in upstream.Input) (upstream.Request, *tool.Failure) {
 	h, failure := h.forCaller(in)
