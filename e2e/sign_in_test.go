@@ -151,6 +151,9 @@ func TestWrapSignsInWhileItsClientGoesOn(t *testing.T) {
 			if names := w.toolNames(t); len(names) > 0 {
 				t.Errorf("before the sign-in: %v", names)
 			}
+			if _, err := w.ListPrompts(t.Context(), nil); err != nil {
+				t.Error(err)
+			}
 			user.approve()
 			eventually(t, "the client hears of the tools", func() bool { return w.changes.Load() > 0 })
 			w.awaitTool(t, "whoami")

@@ -42,7 +42,7 @@ func (l *loader) parse(data []byte) *yaml.Node {
 	documents = slices.DeleteFunc(documents, func(d yaml.Node) bool { return len(d.Content) == 0 || d.Content[0].Tag == "!!null" })
 	switch {
 	case len(documents) == 0:
-		l.fail(1, "the file is empty; for a proxy with no upstreams, write upstreams: {}")
+		l.fail(1, "the file is empty; if that is meant, write defaults: {}")
 	case len(documents) > 1:
 		l.fail(documents[1].Line, "a second YAML document starts here; a config is one document")
 	case documents[0].Content[0].Kind != yaml.MappingNode:
