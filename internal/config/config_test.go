@@ -15,9 +15,11 @@ import (
 	"testing"
 	"time"
 
+	"toolproxy/internal/jsontree"
 	"toolproxy/internal/repair"
 	"toolproxy/internal/store"
 	"toolproxy/internal/tool"
+	"toolproxy/internal/upstream/httpapi/route"
 )
 
 const smallest = `upstreams:
@@ -174,12 +176,17 @@ upstreams:
 	equal(t, "concurrency", api.MaxConcurrency, 4)
 
 	search, purge := api.Tools[0], api.Tools[1]
-	request, _ := search.Route.Build([]byte(`{"q":"a"}`), api.Reserved())
+	build := func(t *ToolEntry, arguments string) route.Request {
+		tree, _ := jsontree.Parse([]byte(arguments))
+		request, _ := t.Route.Build(tree, []byte(arguments), api.Reserved())
+		return request
+	}
+	request := build(search, `{"q":"a"}`)
 	equal(t, "search", []string{search.Route.Method, request.Path, string(request.Body), *search.Description}, []string{"POST", "/search/", "q=a", "Search."})
 	selected, _ := search.Select.Apply(t.Context(), []byte(`{"items":[1]}`))
 	equal(t, "select", string(selected), "[1]")
 	equal(t, "result headers", search.ResultHeaders, []string{"Link"})
-	request, _ = purge.Route.Build([]byte(`{"id":1}`), api.Reserved())
+	request = build(purge, `{"id":1}`)
 	equal(t, "purge", []string{request.Path, string(request.Body), string(purge.Effect)}, []string{"", `{"id":1}`, "idempotent"})
 
 	dir := child.MCP.Dir
