@@ -48,6 +48,7 @@ func TestAReloadStrandsNoCall(t *testing.T) {
 		"upstreams: {jobs: {url: %q, tools: {build: {method: POST, path: /build, effect: write, input_schema: {properties: {n: {type: integer}}}}}}}", api.URL))
 	p.signal(syscall.SIGHUP)
 	eventually(t, "it has reloaded", func() bool { return strings.Contains(p.Log(), "config reloaded") })
+	wantParts(t, p.do("GET", "/v1/tools", "").Text, "toolproxy_result")
 	finish <- true
 	if o := p.awaitEnd(pending); string(o.Result) != `{"build":1}` {
 		t.Errorf("with no respond_within left: %s", o)

@@ -46,7 +46,7 @@ func anchors(page string) (names []string) {
 func checkLinks(t *testing.T, root string) {
 	links := 0
 	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && slices.Contains([]string{".git", ".venv", "dist", "node_modules", "testdata"}, entry.Name()) {
+		if err == nil && entry.IsDir() && slices.Contains([]string{".git", ".venv", "dist", "node_modules", "testdata"}, entry.Name()) {
 			return fs.SkipDir
 		}
 		if err != nil || filepath.Ext(path) != ".md" {

@@ -408,7 +408,7 @@ func TestPassedStreams(t *testing.T) {
 
 	before := len(api.Requests())
 	reply, err := p.try(context.Background(), "PUT", "/v1/http/api/upload", strings.Repeat("x", 300_000))
-	if sent := api.Requests()[before:]; err != nil || reply.StatusCode != 503 || len(sent) != 1 || len(sent[0].Body) != 300_000 {
+	if sent := api.Requests()[before:]; err != nil || reply.StatusCode != http.StatusServiceUnavailable || len(sent) != 1 || len(sent[0].Body) != 300_000 {
 		t.Errorf("a large request was sent %d times, and gave %v, %v", len(sent), reply.Response, err)
 	}
 }

@@ -121,6 +121,7 @@ func TestTheSmallestConfigHasEveryDefault(t *testing.T) {
 		Repair: repair.DefaultPolicy(), MaxResultBytes: 100_000,
 	})
 	equal(t, "limits", c.Limits, Limits{
+		MaxMCPChildren: 50, MaxMCPConnections: 1000, MCPIdle: time.Hour,
 		MaxRequestBytes: 4 << 20, MaxJSONDepth: 64, MaxBatchCalls: 128, MaxReplyBytes: 16 << 20, MaxIDBytes: 256,
 		MaxSessions: 100_000, SessionIdle: time.Hour, MaxQueue: 10_000, MaxCacheBytes: 64 << 20, MaxKeysPerClient: 100_000,
 		MaxKeyBytesPerClient: 64 << 20, MaxBufferedBytes: 128 << 20, MaxLocalTools: 200, MaxConnections: 20_000, RequestTimeout: 10 * time.Second,

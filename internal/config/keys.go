@@ -51,7 +51,7 @@ var (
 
 	sections = []section{
 		topKeys, defaultsKeys, upstreamKeys, toolKeys, localToolKeys, clientKeys, storeKeys, mcpKeys,
-		oauth2Keys, retryKeys, repairKeys, cacheKeys, breakerKeys, ruleKeys, limitsKeys,
+		oauth2Keys, confirmKeys, retryKeys, repairKeys, cacheKeys, breakerKeys, ruleKeys, limitsKeys,
 	}
 )
 

@@ -146,7 +146,7 @@ func TestEachMistakeHasItsLineAndCause(t *testing.T) {
 
 func TestEverySlipOfAKeyIsLedBackToIt(t *testing.T) {
 	// Some slips of these are as near to a second key.
-	lookAlike := map[string]string{"ca_file": "file", "max_key_bytes_per_client": "max_kept_bytes_per_client"}
+	lookAlike := map[string]string{"ca_file": "file", "max_key_bytes_per_client": "max_kept_bytes_per_client", "max_mcp_connections": "max_connections"}
 	for _, s := range sections {
 		for _, key := range s.keys {
 			for i := range len(key) - 1 {

@@ -46,6 +46,7 @@ var places = map[string]struct {
 	"store":           {storeKeys, "store: {<<: {url: 'redis://localhost'}, %s}"},
 	"mcp":             {mcpKeys, "upstreams: {a: {mcp: {<<: {command: x}, %s}}}"},
 	"oauth2":          {oauth2Keys, withUpstream("oauth2: {<<: {token_url: 'http://localhost:1', client_id: a, client_secret: b}, %s}")},
+	"confirm":         {confirmKeys, withTool("path: /, method: POST, effect: write, confirm: {<<: {tool: a, found: .}, %s}")},
 	"retry_settings":  {retryKeys, withUpstream("retry: {%s}")},
 	"repair_settings": {repairKeys, withUpstream("repair: {%s}")},
 	"cache_settings":  {cacheKeys, withUpstream("cache: {%s}")},

@@ -24,6 +24,8 @@ type snapshot struct {
 	listed    []tool.Tool
 	search    toolSearch
 	views     views
+	// collecting names the tools whose calls may still be collected, though a reload has stopped them from keeping any more.
+	collecting map[string]bool
 	// findings are the mistakes and warnings about these tools that have been logged.
 	findings map[config.Mistake]bool
 }
@@ -121,6 +123,12 @@ func (p *Proxy) publish(cfg *catalog.Catalog, states []*upstreamState) {
 // build returns the snapshot of these lists. Its tools keep the live state that they have in old.
 func (p *Proxy) build(cfg *catalog.Catalog, states []*upstreamState, lists []*mcpclient.List, old *snapshot) *snapshot {
 	next := &snapshot{config: cfg, upstreams: states, lists: lists, tools: map[string]*entry{}}
+	if p.calls.Pending() > 0 || p.calls.Bytes() > 0 {
+		next.collecting = map[string]bool{}
+		for name := range old.collectable {
+			next.collecting[name] = true
+		}
+	}
 	offered, byName := catalog.Lists{}, map[string]*upstreamState{}
 	for i, u := range cfg.Upstreams {
 		if byName[u.Name] = states[i]; lists[i] != nil {

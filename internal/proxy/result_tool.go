@@ -36,12 +36,21 @@ func init() {
 }
 
 func offersResults(current *snapshot, client *tool.Client) bool {
-	for name, t := range current.tools {
-		if (t.KeepResults > 0 || t.RespondWithin > 0) && client.May(name) {
+	for name := range current.collectable {
+		if client.May(name) {
 			return true
 		}
 	}
 	return false
+}
+
+// collectable yields the tools whose calls toolproxy_result may be asked about.
+func (s *snapshot) collectable(yield func(name string) bool) {
+	for name, t := range s.tools {
+		if (t.KeepResults > 0 || t.RespondWithin > 0 || s.collecting[name]) && !yield(name) {
+			return
+		}
+	}
 }
 
 // askAboutCall gives a pending call's outcome, or a page of a kept result.

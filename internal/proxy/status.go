@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 
-	"toolproxy/internal/redact"
 	"toolproxy/internal/telemetry"
 	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream/httpapi"
@@ -18,7 +17,7 @@ func (p *Proxy) Upstreams() []telemetry.UpstreamStatus {
 	statuses := make([]telemetry.UpstreamStatus, len(current.upstreams))
 	byUpstream := map[*upstreamState]*telemetry.UpstreamStatus{}
 	for i, state := range current.upstreams {
-		statuses[i] = state.status(p.redactor)
+		statuses[i] = state.status()
 		statuses[i].Problem = cmp.Or(statuses[i].Problem, p.redactor.String(current.config.Problem(state.name)))
 		statuses[i].PerUser = takesUsersCredentials(current.config.Upstreams[i])
 		statuses[i].MaxConcurrency = current.config.Upstreams[i].MaxConcurrency
@@ -37,7 +36,7 @@ func (p *Proxy) Upstreams() []telemetry.UpstreamStatus {
 	return statuses
 }
 
-func (state *upstreamState) status(redactor *redact.Redactor) telemetry.UpstreamStatus {
+func (state *upstreamState) status() telemetry.UpstreamStatus {
 	circuits, lines := state.breaker.Status(), state.lines.Status()
 	status := telemetry.UpstreamStatus{
 		Name:         state.name,

@@ -3,6 +3,7 @@ package telemetry
 import (
 	"fmt"
 	"io"
+	"net/http"
 	"net/http/httptest"
 	"regexp"
 	"strings"
@@ -19,7 +20,7 @@ import (
 // series returns the lines of the metrics whose names hold one of the words.
 func series(t *Telemetry, words ...string) string {
 	reply := httptest.NewRecorder()
-	promhttp.HandlerFor(t.Registry, promhttp.HandlerOpts{}).ServeHTTP(reply, httptest.NewRequest("GET", "/", nil))
+	promhttp.HandlerFor(t.Registry, promhttp.HandlerOpts{}).ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/", nil))
 	wanted := regexp.MustCompile(`(?m)^toolproxy_(` + strings.Join(words, "|") + `).*`)
 	return strings.ReplaceAll(strings.Join(wanted.FindAllString(reply.Body.String(), -1), "; "), "toolproxy_", "")
 }

@@ -129,7 +129,7 @@ func (c *Running) leave(listening bool) bool {
 		c.record.Left, c.record.Listening = true, listening
 		c.pending.Store(!listening)
 		c.holdID()
-		c.renew()
+		_ = c.renew() // this replica can answer for it, and the next renewal tries again
 	}
 	lacksRepeat := left && c.byRepeat != nil && !c.byRepeat.held
 	c.mu.Unlock()

@@ -105,7 +105,7 @@ func TestUnreadableReplyFailsItsCallAtOnce(t *testing.T) {
 }
 
 func TestChildThatStopsReading(t *testing.T) {
-	s := connect(t, childUpstream("fake"), hasty, func(t *timing) { t.request, t.maxBackoff = 2*time.Second, time.Millisecond })
+	s := connect(t, childUpstream("fake"), hasty, func(t *timing) { t.stuck, t.maxBackoff = 2*time.Second, time.Millisecond })
 	eventually(t, "it is connected", func() bool { return s.Problem() == "" })
 	deaf := s.value("deaf", arguments{})
 	// The first call fills the pipe, so that no byte of the second can leave.
