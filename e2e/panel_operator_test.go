@@ -38,7 +38,7 @@ func (tab panelTab) holds(what, condition string) {
 
 func TestPanelTellsTheStoryOfACall(t *testing.T) {
 	api := startAPI(t, timeoutThen429Then503)
-	p := startProxy(t, apiConfig(api.URL, "timeout: 1s", "deadline: 30s", "repair: {max_retries: 1}"))
+	p := startProxy(t, apiConfig(api.URL, "timeout: 1s", "deadline: 30s", "retry: {base_delay: 20ms}", "repair: {max_retries: 1}"))
 	id := p.invoke(`{"tool": "get", "session": "chat-7"}`).ID
 	tab := openPanel(t, p.URL+"/debug/")
 
