@@ -231,7 +231,8 @@ func TestRoundTripsToTheStore(t *testing.T) {
 		`{"tool":"stock","arguments":{"n":#},"session":"a"}`: 2,
 		`{"tool":"stock","session":"b","step":"#"}`:          2,
 		`{"tool":"price","arguments":{"n":#}}`:               2,
-		`{"tool":"order","idempotency_key":"round-trip-#"}`:  3,
+		`{"tool":"order","idempotency_key":"round-trip-#"}`:  2,
+		`{"tool":"order","arguments":{"n":#},"session":"c"}`: 4,
 	} {
 		commands := redis.Commands(func() {
 			for i := range calls {

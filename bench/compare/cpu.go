@@ -16,6 +16,7 @@ const (
 	distinctCalls = 4096
 	cpuTarget     = 1.0
 	mcpTarget     = 2.0
+	passedTarget  = 1.0
 )
 
 func compareCPU(r *rig.Rig, names []string) error {
@@ -48,7 +49,10 @@ func compareCPU(r *rig.Rig, names []string) error {
 		all := costs[c.name]
 		printRow(c.name, fmt.Sprintf("%.1f", median(all)), fmt.Sprintf("%.1f–%.1f", slices.Min(all), slices.Max(all)))
 	}
-	return cmp.Or(judgeCPU(costs[toolproxy.name], costs["Caddy"], costs["Traefik"]), judgeMCP(costs["toolproxy-mcp-in"], costs[toolproxy.name]))
+	rest := costs[toolproxy.name]
+	return cmp.Or(judgeCPU(rest, costs["Caddy"], costs["Traefik"]),
+		judgeBesideREST("A call over /mcp", costs["toolproxy-mcp-in"], rest, mcpTarget),
+		judgeBesideREST("A passed request", costs["toolproxy-passed"], rest, passedTarget))
 }
 
 // judgeCPU compares within each round, since the machine's speed drifts between them.
@@ -64,13 +68,13 @@ func judgeCPU(ours, caddy, traefik []float64) error {
 	return nil
 }
 
-func judgeMCP(overMCP, overREST []float64) error {
-	if overMCP == nil || overREST == nil {
+func judgeBesideREST(what string, costs, overREST []float64, target float64) error {
+	if costs == nil || overREST == nil {
 		return nil
 	}
-	ratio := medianRatio(overMCP, overREST)
-	fmt.Printf("A call over /mcp costs %.2f of a REST call; the target is %.0f.\n", ratio, mcpTarget)
-	if ratio > mcpTarget {
+	ratio := medianRatio(costs, overREST)
+	fmt.Printf("%s costs %.2f of a REST call; the target is %.0f.\n", what, ratio, target)
+	if ratio > target {
 		return errMissed
 	}
 	return nil

@@ -68,6 +68,7 @@ var (
 	}
 	otherWays = []system{
 		{name: "toolproxy-mcp-in", config: "toolproxy.yaml", command: toolproxyCommand, request: mcpRequest},
+		{name: "toolproxy-passed", config: "toolproxy.yaml", command: toolproxyCommand, request: passedRequest},
 		{name: "toolproxy-mcp-out", config: "toolproxy.yaml", command: toolproxyCommand, request: invokeRequest, mcpUpstream: true},
 		{name: "toolproxy-redis", config: "toolproxy.yaml", command: toolproxyCommand, request: invokeRequest, redis: true},
 	}
@@ -143,6 +144,13 @@ func invokeRequest(url string, c call) *http.Request {
 		body += fmt.Sprintf(`,"deadline":%d`, c.deadline)
 	}
 	return newRequest(http.MethodPost, url+"/v1/invoke", body+"}")
+}
+
+// passedRequest has the upstream get the same request as invokeRequest does, in the same session.
+func passedRequest(url string, c call) *http.Request {
+	r := plainRequest(url+"/v1/http/api", c)
+	r.Header.Set("X-Session-Id", c.session())
+	return r
 }
 
 func keyedRequest(url string, c call) *http.Request {

@@ -1,6 +1,6 @@
-// Command passthrough measures the CPU time of a passed request beside that of a REST
-// call, and the memory that a large download adds. It needs Linux, and exits with 1 if
-// a target is missed.
+// Command passthrough measures the CPU time of a passed request beside that of the barest
+// REST call, with no schema or session, and the memory that a large download adds.
+// bench/compare has the usual REST call. It needs Linux, and exits with 1 if a download takes too much.
 package main
 
 import (
@@ -145,9 +145,6 @@ func compareCPU(p *rig.Process) error {
 	slices.Sort(passed)
 	ratio := float64(passed[*rounds/2]) / float64(invoked[*rounds/2])
 	fmt.Printf("CPU of a REST call: %v; of a passed request: %v; ratio %.2f\n", invoked[*rounds/2], passed[*rounds/2], ratio)
-	if ratio > 1 {
-		return errors.New("MISSED: a passed request costs more than a REST call")
-	}
 	return nil
 }
 

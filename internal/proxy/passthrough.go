@@ -3,10 +3,11 @@ package proxy
 import (
 	"bytes"
 	"crypto/sha256"
-	"fmt"
+	"encoding/hex"
 	"maps"
 	"mime"
 	"slices"
+	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -80,27 +81,37 @@ func (c *call) identity(cached bool) []byte {
 		return nil
 	}
 	r := c.HTTP
-	sum := sha256.New()
-	fmt.Fprintf(sum, "%s %q %q %d\n", r.Method, r.Path, r.Query, r.Length)
+	head := strconv.AppendInt(make([]byte, 0, 256), r.Length, 10)
+	add := func(texts ...string) { // none of these can hold a line break
+		for _, text := range texts {
+			head = append(append(head, '\n'), text...)
+		}
+	}
+	add(r.Method, r.Path, r.Query)
 	// An SDK changes some headers with each try, so only the cache, where a miss is harmless, goes by them all.
 	names := []string{"Accept", "If-Match", "Range", "Content-Range", "X-Amz-Target"}
 	if cached && c.IdempotencyKey == "" {
 		names = slices.DeleteFunc(slices.Sorted(maps.Keys(r.Header)), func(name string) bool { return name == "Traceparent" })
-		fmt.Fprintln(sum, r.Base)
+		add(r.Base)
 	}
 	for _, name := range names {
-		fmt.Fprintf(sum, "%s %q\n", name, r.Header[name])
+		for _, value := range r.Header[name] {
+			add(name, value)
+		}
 	}
 	if r.Rest != nil && c.IdempotencyKey == "" {
-		fmt.Fprintln(sum, c.id) // most of it is unseen, so it is not taken for a repeat
+		add(c.id) // most of it is unseen, so it is not taken for a repeat
 	}
-	sum.Write(comparableBody(r))
-	return fmt.Appendf(nil, "%x", sum.Sum(nil))
+	ofHead, ofBody := sha256.Sum256(head), sha256.Sum256(comparableBody(r))
+	return hex.AppendEncode(nil, append(ofHead[:], ofBody[:]...))
 }
 
 // comparableBody leaves out what differs between two sendings of one body: a
 // form's random boundary, and the order and spacing of JSON.
 func comparableBody(r *tool.HTTPRequest) []byte {
+	if len(r.Body) == 0 {
+		return nil
+	}
 	if _, parameters, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); parameters["boundary"] != "" {
 		return bytes.ReplaceAll(r.Body, []byte(parameters["boundary"]), nil)
 	}

@@ -112,7 +112,7 @@ func longestFirst(all []*credential) []*credential {
 
 // String returns text with every credential masked.
 func (r *Redactor) String(text string) string {
-	if text == "" {
+	if len(text) < MinLength || r.IsEmpty() {
 		return text
 	}
 	return string(r.Bytes([]byte(text)))

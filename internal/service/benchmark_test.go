@@ -34,6 +34,14 @@ func message(firstLine, body string) []byte {
 
 // BenchmarkRESTCall is one call from socket to socket, with a schema, a session, metrics and the log line.
 func BenchmarkRESTCall(b *testing.B) {
+	benchmarkRequest(b, message("POST /v1/invoke HTTP/1.1", `{"tool":"search","arguments":{"query":"circuit breakers"},"session":"s"}`))
+}
+
+func BenchmarkPassedRequest(b *testing.B) {
+	benchmarkRequest(b, message("POST /v1/http/api/search HTTP/1.1", `{"query":"circuit breakers"}`))
+}
+
+func benchmarkRequest(b *testing.B, request []byte) {
 	result := `{"results":[` + strings.Repeat(`{"title":"A result of usual length","id":12345},`, 20) + `null]}`
 	api, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -56,9 +64,12 @@ func BenchmarkRESTCall(b *testing.B) {
 upstreams:
   api:
     url: http://%s
+    passthrough: on
     tools:
       search:
+        method: POST
         path: /search
+        effect: read
         input_schema: {type: object, required: [query], properties: {query: {type: string}}}
 `, api.Addr()), b.TempDir())
 	if err != nil {
@@ -76,7 +87,6 @@ upstreams:
 	defer conn.Close()
 
 	replies := bufio.NewReader(conn)
-	request := message("POST /v1/invoke HTTP/1.1", `{"tool":"search","arguments":{"query":"circuit breakers"},"session":"s"}`)
 	b.ReportAllocs()
 	for b.Loop() {
 		conn.Write(request)
