@@ -50,7 +50,7 @@ func TestAnMCPToolsOwnWordsReachTheModel(t *testing.T) {
 		},
 		"price": func() (*mcp.CallToolResult, error) {
 			if down.Load() {
-				return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: "the database is temporarily unavailable"}
+				return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: "the database is away"}
 			}
 			return &mcp.CallToolResult{StructuredContent: map[string]int{"price": 3}}, nil
 		},
@@ -95,7 +95,7 @@ func TestWrapPassesAllOfAToolsError(t *testing.T) {
 	}
 	wantParts(t, asJSON(callMCP(t, session, "long", `{}`), nil), `"isError":true`, strings.Repeat(`passed\n`, 2000)+"1 failed")
 	wantParts(t, asJSON(callMCP(t, session, "click", `{}`), nil), `"isError":true`, `"type":"image"`)
-	if huge := asJSON(callMCP(t, session, "huge", `{}`), nil); len(huge) < 50_000 || len(huge) > 110_000 || !strings.Contains(huge, tool.CutMark) || !strings.Contains(huge, "1 failed") {
+	if huge := asJSON(callMCP(t, session, "huge", `{}`), nil); len(huge) < 50_000 || len(huge) > 110_000 || !strings.Contains(huge, "was cut") || !strings.Contains(huge, "1 failed") {
 		t.Errorf("got %d bytes, which end in %s", len(huge), huge[max(0, len(huge)-400):])
 	}
 }
@@ -110,7 +110,7 @@ func TestAnMCPToolThatKeepsThrowingSparesItsSibling(t *testing.T) {
 	for _, effect := range []tool.Effect{tool.Read, tool.Write} {
 		p := startMCPProxy(t, fmt.Sprintf("upstreams: {records: {mcp: {url: %q}, effect: %s, retry: {base_delay: 1ms}}}", serveMCP(t, server.Server, false), effect), "find")
 		for n := range 6 {
-			if o := p.invoke(fmt.Sprintf(`{"tool":"find","arguments":{"id":%d},"deadline":"1min"}`, n)); o.Status != tool.Error || o.Attempts != 1 {
+			if o := p.invoke(fmt.Sprintf(`{"tool":"find","arguments":{"id":%d},"deadline":"1min"}`, n)); o.Type != tool.Server || o.Attempts != 1 || o.Action == tool.Retry || o.RetryAfter != nil {
 				t.Fatalf("got %s", o)
 			}
 		}

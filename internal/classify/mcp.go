@@ -98,6 +98,10 @@ var sdkRefusedResult = regexp.MustCompile(`(?i)^(MCP error -?\d+: )*(invalid (to
 var passingFault = anyOf(`timed out, etimedout|econnreset|econnrefused, eai again, connection reset|refused|closed|lost, socket hang up, deadline exceeded
 	service|temporarily unavailable, bad gateway, gateway timeout, overloaded, try|retry again later|shortly, status|http|code|error 502|503|504`)
 
+const codeInternalError = -32603
+
+var anyException = decision{tool.Server, "mcp: error code"}
+
 // ProtocolError returns the failure that r describes. Many servers send any
 // exception of a tool as an internal error, so that code alone earns no retry.
 func ProtocolError(r RPCError, rules []Rule, now time.Time) *tool.Failure {
@@ -115,6 +119,8 @@ func ProtocolError(r RPCError, rules []Rule, now time.Time) *tool.Failure {
 		d = decision{tool.InvalidRequest, "mcp: error code"}
 	case !ran && passingFault.in(e.text):
 		d = decision{tool.Transient, "wording: a passing fault"}
+	case r.Code == codeInternalError && !ran:
+		d = anyException
 	default:
 		d = decision{tool.Unknown, "mcp: error code"}
 	}
@@ -132,6 +138,8 @@ func ProtocolError(r RPCError, rules []Rule, now time.Time) *tool.Failure {
 	switch {
 	case refused:
 		f.Delivery, f.Advice = tool.Refused, tool.FixTheCall
+	case d == anyException:
+		f.Action, f.Advice, f.Guessed = tool.Log, tool.GoByTheError, true
 	case d.typ == tool.Unknown:
 		f.Advice, f.Guessed = tool.GoByTheError, false
 	}

@@ -67,9 +67,9 @@ func TestProtocolErrors(t *testing.T) {
 		{-32602, "MCP error -32602: Invalid tools/call result: [\n{}]", tool.Unknown, tool.Uncertain},
 		{-32602, "Output validation error: n is required", tool.Unknown, tool.Uncertain},
 		{-32602, "MCP error -32602: Invalid structured content for tool a: no", tool.Unknown, tool.Uncertain},
-		{-32603, "422 Validation Failed", tool.Unknown, tool.Uncertain},
-		{-32603, "Internal error", tool.Unknown, tool.Uncertain},
-		{-32603, "relation \"timed out\" does not exist", tool.Unknown, tool.Uncertain},
+		{-32603, "422 Validation Failed", tool.Server, tool.Uncertain},
+		{-32603, "Internal error", tool.Server, tool.Uncertain},
+		{-32603, "relation \"timed out\" does not exist", tool.Server, tool.Uncertain},
 		{-32603, "read ECONNRESET", tool.Transient, tool.Uncertain},
 		{-32603, "503 Service Unavailable", tool.Transient, tool.Uncertain},
 	} {

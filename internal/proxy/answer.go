@@ -89,7 +89,7 @@ func (c *call) failed(a answer) tool.Outcome {
 	o.Executed, o.AssumedWrite = a.executed, c.entry != nil && c.entry.AssumedWrite
 	if o.Executed == tool.MaybeExecuted || o.Executed == tool.WasExecuted || c.isUnsure(a) {
 		o.Action = tool.Verify
-		o.RepeatIsSafe = a.repeatIsSafe || c.isUnsure(a) && c.entry.IdempotencyHeader != "" && c.record.FoundByRepeat()
+		o.RepeatIsSafe = a.repeatIsSafe || c.isUnsure(a) && c.entry.IdempotencyHeader != "" && c.isFoundByRepeat()
 		if !a.failure.HasWait {
 			o.RetryAfter = nil // a default wait would read as leave to repeat it
 		}

@@ -116,7 +116,7 @@ func (c *call) findOut(ctx context.Context, ticket repair.Ticket, a answer) tool
 	switch {
 	case !c.isUnsure(a) || c.late == nil && !mustLook || life.Err() != nil:
 	case c.record.LeaveUnsure():
-		a.repeatIsSafe = c.record.FoundByRepeat()
+		a.repeatIsSafe = c.isFoundByRepeat()
 		told := p.count(ctx, c, ticket, a)
 		c.telemetry.Listening(&told)
 		c.spawn(func() { c.finishLate(rest(a)) }, nil)
@@ -179,7 +179,7 @@ func (c *call) finishLate(a answer) {
 	c.remarkOnArguments(&o)
 	o.Explain()
 	// If no repeat can hear that it succeeded, one must still be held back.
-	if o.Status != tool.OK || c.record.FoundByRepeat() {
+	if o.Status != tool.OK || c.isFoundByRepeat() {
 		c.proxy.settle(c.record.Context(), c, o)
 	}
 	c.outlastConfirm()

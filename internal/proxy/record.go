@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"toolproxy/internal/arguments"
-	"toolproxy/internal/repair"
 	"toolproxy/internal/store"
 	"toolproxy/internal/store/calls"
 	"toolproxy/internal/tool"
@@ -146,8 +145,8 @@ func (c *call) outcomeOfEarlier(earlier *calls.Record) (o tool.Outcome) {
 // there to take it, the same call is a new one from then on.
 func (p *Proxy) handOut(ctx context.Context, client *tool.Client, ended *calls.Record) tool.Outcome {
 	o := ended.Reply()
-	if ctx.Err() == nil && p.calls.HandOut(client, ended) && o.Executed == tool.MaybeExecuted {
-		p.sessions.Settle(ctx, ended.Repair, repair.MayHaveRun) // only now has the model been told to check
+	if ctx.Err() == nil && p.calls.HandOut(client, ended) && (o.Executed == tool.MaybeExecuted || o.Status == tool.OK && ended.Effect == tool.Write) {
+		p.sessions.Settle(ctx, ended.Repair, repairStatus(&o)) // only now does the model know
 	}
 	return o
 }
@@ -161,6 +160,9 @@ func (c *call) finish(o tool.Outcome, executed tool.Executed) tool.Outcome {
 	c.end(&o)
 	return o
 }
+
+// isFoundByRepeat reports whether the model, by sending the same call again, would reach this one's record.
+func (c *call) isFoundByRepeat() bool { return c.record.FoundByRepeat() && !c.KeyNamesReply }
 
 // waiting is called when a call that has not run begins to wait. If this process
 // dies now, a repeat may take its key over and send it.

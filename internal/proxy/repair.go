@@ -11,7 +11,7 @@ import (
 func (c *call) forRepair() repair.Call {
 	r := repair.Call{
 		Session: repair.SessionOf(c.Client, c.Session), SessionIsConnection: c.SessionIsConnection,
-		Step: c.Step, Tool: c.Tool, Keyed: c.IdempotencyKey != "",
+		Step: c.Step, Tool: c.Tool, Keyed: c.IdempotencyKey != "" && !c.KeyNamesReply,
 	}
 	if t := c.entry; t == nil {
 		r.Policy, _ = c.catalog.config.LocalPolicy(c.Tool)
@@ -19,7 +19,7 @@ func (c *call) forRepair() repair.Call {
 		r.NeverHeldBack = true
 	} else {
 		// Only a session or a key lets a repeat carry the first's value of the header.
-		r.Effect, r.NeverHeldBack = t.Effect, t.IdempotencyHeader != "" && (c.Session != "" || r.Keyed)
+		r.Effect, r.NeverHeldBack = t.Effect, t.IdempotencyHeader != "" && (c.Session != "" && !c.KeyNamesReply || r.Keyed)
 	}
 	if c.Session == "" && c.GuardWithoutSession {
 		r.GuardWithoutSession, r.TraceID = true, traceID(c.Trace)

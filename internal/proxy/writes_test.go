@@ -335,6 +335,22 @@ func TestADistinctWriteIsNeverSkipped(t *testing.T) {
 		b.call(1, pay, "ok replayed") // with no key, it is a repeat of the first
 		b.wantPaid(1, 2)
 	})
+	for _, name := range []string{"pay", "pay_with_header"} {
+		withBank(t, name+" is held back under the key of a later reply", 10, func(t *testing.T, b *bank) {
+			b.set(1, lateCommit)
+			first := payment(name, 1)
+			first.IdempotencyKey, first.KeyNamesReply, first.Deadline = "1", true, time.Second
+			later := first
+			later.IdempotencyKey = "2"
+			b.call(0, first, "transient unknown")
+			b.call(1, later, "blocked")
+			time.Sleep(20 * time.Second)
+			b.call(1, later, "blocked") // the model has yet to learn that it worked
+			b.call(1, first, "ok replayed")
+			b.call(1, later, "ok")
+			b.wantPaid(1, 2)
+		})
+	}
 	withBank(t, "copies", 10, func(t *testing.T, b *bank) {
 		bare, step := pay, pay
 		bare.SessionIsConnection, step.Step = true, "1"

@@ -1,6 +1,7 @@
 package result
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,7 +27,11 @@ func CutFailure(f *tool.Failure, limit int) {
 		}
 		f.Body = string(quote([]byte(bothEndsQuoted(f.Body, limit))))
 	}
-	content, contentNotice := Cut(withShorterTexts(jsontext.Value(f.Content), limit), limit)
+	shorter := withShorterTexts(jsontext.Value(f.Content), limit)
+	if bytes.Count(shorter, []byte(tool.CutMark)) > strings.Count(f.Content, tool.CutMark) {
+		f.Notice += " The error is too long to show whole, so its middle was cut."
+	}
+	content, contentNotice := Cut(shorter, limit)
 	structured, structuredNotice := Cut(jsontext.Value(f.Structured), limit)
 	f.Content, f.Structured = string(content), string(structured)
 	f.Notice = strings.Join(strings.Fields(f.Notice+" "+contentNotice+" "+structuredNotice), " ")

@@ -116,7 +116,7 @@ func (s *Server) runBatch(ctx context.Context, shared tool.Call, calls []vendors
 		call.Tool, call.Arguments, call.Refusal = written.Tool[:min(len(written.Tool), maxName)], written.Arguments, written.Refusal
 		if call.IdempotencyKey != "" {
 			// No header holds a line break, so this is never a caller's own key.
-			call.IdempotencyKey = fmt.Sprintf("%s\n%d", shared.IdempotencyKey, i)
+			call.IdempotencyKey, call.KeyNamesReply = fmt.Sprintf("%s\n%d", shared.IdempotencyKey, i), true
 		}
 		if !written.Repeat {
 			batch = append(batch, call)

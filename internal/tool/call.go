@@ -28,6 +28,9 @@ type Call struct {
 	// session: advice on repeated failures, and no resend of a write that may have run.
 	GuardWithoutSession bool
 	IdempotencyKey      string
+	// KeyNamesReply says that the key came with a model's whole reply. It tells a resend of
+	// that reply, but not the model's own repeat in a later one, which has another key.
+	KeyNamesReply bool
 	// Deadline shortens the tool's own deadline. Zero leaves it.
 	Deadline time.Duration
 	// RespondWithin, if not zero, replaces the tool's respond_within.

@@ -132,7 +132,7 @@ func (f *Failure) SuggestedAction() Action { return cmp.Or(f.Action, f.Type.Hand
 // SuggestedWait is the wait to pass on to the agent: the stated one, else the
 // type's default, which may be zero.
 func (f *Failure) SuggestedWait() time.Duration {
-	if f.HasWait {
+	if f.HasWait || f.Action == Log {
 		return f.Wait
 	}
 	return f.Type.Handling().DefaultWait

@@ -73,7 +73,7 @@ func TestFailuresLeaveTheSessionWhole(t *testing.T) {
 		{"result", arguments{Text: `{"content":"done"}`}, tool.Unknown, tool.Uncertain, "done"},
 		{"result", arguments{Text: `{"resultType":"input_required","requestState":"1"}`}, tool.Unknown, tool.Uncertain, "input_required"},
 		{"error", arguments{Code: -32602, Text: "no tool " + secret}, tool.InvalidRequest, tool.Refused, "no tool [redacted]"},
-		{"error", arguments{Code: -32603, Text: "oops"}, tool.Unknown, tool.Uncertain, "oops"},
+		{"error", arguments{Code: -32603, Text: "oops"}, tool.Server, tool.Uncertain, "oops"},
 		{"limited", arguments{Code: -32600}, tool.RateLimit, tool.Uncertain, "Rate limit"},
 		{"sign_in", arguments{}, tool.InvalidRequest, tool.Refused, "Connect your account https://example.com/in?a=1&b=2"},
 		{"error", arguments{Code: -32004, Text: "odd"}, tool.Unknown, tool.Uncertain, "odd"},
