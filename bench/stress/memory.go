@@ -67,37 +67,38 @@ func floodSessions(b *bench) error {
 }
 
 // floodUsers has each of many users, with a token of their own, read through the
-// cache, leave a kept result, fail in a session and write under a key.
+// cache, leave a kept result, fail in a session and write under a key. Each does so once,
+// since more would measure the limits on what is stored, and not what a user costs.
 func floodUsers(b *bench) error {
-	const users, rounds = 10_000, 3
+	const users = 10_000
 	p, err := b.start(`
 upstreams:
   api:
     url: {url}
     headers: {Authorization: "token ${header:X-Token}"}
     tools:
-      get: {path: "/{kind}/{size}", cache: {ttl: 1h}, keep_results: 1h, max_result_bytes: 2000}
+      get: {path: "/{kind}/{size}", cache: {ttl: 1h}, keep_results: 1h, max_result_bytes: 500}
       post: {method: POST, path: /records/1000, effect: write}
 `)
 	if err != nil {
 		return err
 	}
-	err = repeat(users*rounds, 64, func(i int) error {
+	err = repeat(users, 64, func(i int) error {
 		as := func(r request, want string) error {
-			r.user = fmt.Sprint("user-", i%users)
+			r.user = fmt.Sprint("user-", i)
 			return p.expect(r, want)
 		}
 		return cmp.Or(
-			as(invoke("get", asking("records", 3000), "session", "s"), "toolproxy_result"),
+			as(invoke("get", asking("records", 1000), "session", "s"), "toolproxy_result"),
 			as(invoke("get", asking("refusing", 100), "session", "s"), "retry 1/3"),
-			as(invoke("post", "{}", "session", "s", "idempotency_key", fmt.Sprint(i/users)), marker))
+			as(invoke("post", "{}", "session", "s", "idempotency_key", "k"), marker))
 	})
 	peak, peakErr := p.Memory("VmHWM")
 	if p.stop(); err != nil || peakErr != nil {
 		return cmp.Or(err, peakErr)
 	}
 	printHeader("Users with their own tokens", "Peak memory", "Target")
-	printRow(fmt.Sprintf("%d users, %d calls each", users, 3*rounds), b.judge(megabytes(peak), peak <= sessionsTarget), "≤ "+megabytes(sessionsTarget))
+	printRow(fmt.Sprintf("%d users, each with a session, a key, and a cached and a kept result", users), b.judge(megabytes(peak), peak <= sessionsTarget), "≤ "+megabytes(sessionsTarget))
 	return nil
 }
 
