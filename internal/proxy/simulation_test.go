@@ -246,7 +246,7 @@ func checkCalls(t *testing.T, calls []*simulatedCall, w *world, seen map[string]
 		}
 		// One that waited starts only with a quarter of its time in hand.
 		allowed, waited := cmp.Or(c.Deadline, simulatedDeadline), w.lastStart[c.number].Sub(c.began)
-		if c.Tool == "write" && c.IdempotencyKey == "" && o.Attempts > 0 && waited > allowed*3/4 {
+		if c.Tool == "write" && c.IdempotencyKey == "" && o.Attempts > 0 && waited > allowed-allowed/4 {
 			t.Errorf("a write started after %v of %v: %+v", waited, allowed, c)
 		}
 		if o.Status == tool.OK && string(o.Result) != fmt.Sprint(c.number) {
