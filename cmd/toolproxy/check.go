@@ -111,7 +111,7 @@ func askMCPServers(ctx context.Context, cfg *config.Config, wait time.Duration, 
 }
 
 func listTools(ctx context.Context, u *config.Upstream, options upstream.Options) (tools []tool.Tool, problem string) {
-	if len(u.CallerHeaders) > 0 {
+	if u.ActsForUsers() {
 		return nil, "it lists them for each user, with the credentials that come with their request"
 	}
 	pool := mcpclient.New(u, options, &mcpclient.Shared{}, func() {})

@@ -79,10 +79,13 @@ func extract[M ~map[string]V, V any](from M, wanted func(V) bool) M {
 	return taken
 }
 
+// ActsForUsers reports whether the upstream takes credentials from each caller's request.
+func (u *Upstream) ActsForUsers() bool { return len(u.CallerHeaders) > 0 }
+
 // ForCaller returns the upstream with the caller's own credentials filled in. That
 // is u itself if it takes none. The failure names the header that the caller lacks.
 func (u *Upstream) ForCaller(caller *tool.Client) (*Upstream, *tool.Failure) {
-	if len(u.CallerHeaders) == 0 {
+	if !u.ActsForUsers() {
 		return u, nil
 	}
 	caller = cmp.Or(caller, &tool.Client{})

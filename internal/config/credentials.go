@@ -34,7 +34,7 @@ type SignIn struct {
 // SignsIn reports whether the upstream uses the operator's sign-in. One that takes
 // credentials from its callers never does, or a refused user would act as the operator.
 func (u *Upstream) SignsIn() bool {
-	return u.MCP != nil && u.URL != nil && u.OAuth2 == nil && u.Header.Get("Authorization") == "" && len(u.CallerHeaders) == 0
+	return u.MCP != nil && u.URL != nil && u.OAuth2 == nil && u.Header.Get("Authorization") == "" && !u.ActsForUsers()
 }
 
 // readCredentials reads what goes with every request, and returns the text of

@@ -126,7 +126,7 @@ func readUpstream(name string, v value, defaults inherited) *Upstream {
 	}
 	u.Identity = u.identity(authorities)
 	u.takeCallerValues(v.get("headers"), v.get("query"), v.get("mcp").get("env"))
-	if u.MCP != nil && u.CallerHeaders != nil && u.Isolate == IsolateOff {
+	if u.MCP != nil && u.ActsForUsers() && u.Isolate == IsolateOff {
 		v.fail("its credentials come from each caller, so callers cannot share it; write isolate: user")
 	}
 	u.Faulty = len(v.loader.mistakes) > before || v.hasBrokenPart()
