@@ -2,16 +2,21 @@ package proxy
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"io"
 	"maps"
 	"mime"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"toolproxy/internal/buffer"
 	"toolproxy/internal/catalog"
+	"toolproxy/internal/classify"
 	"toolproxy/internal/config"
 	"toolproxy/internal/passthrough"
 	"toolproxy/internal/telemetry"
@@ -73,6 +78,37 @@ func asPassed(t catalog.Tool, r *tool.HTTPRequest) *catalog.Tool {
 		t.Retry.MaxAttempts, t.HedgeAfter, t.Cache = 1, 0, config.Cache{}
 	}
 	return &t
+}
+
+// endAfterStream records a call whose reply is a stream once that is over, since
+// it may still break off. A caller that stops reading does not make it a failure.
+func (c *call) endAfterStream(o tool.Outcome) {
+	reply, caller := o.HTTP, c.HTTP.Caller
+	if o.Status != tool.OK || reply.Stream == nil { // it has failed already, or it is a replay
+		c.telemetry.End(&o, c.rule)
+		return
+	}
+	var once sync.Once
+	end := func() { c.telemetry.End(&o, c.rule) }
+	context.AfterFunc(caller, func() { once.Do(end) })
+	reply.Stream = &buffer.Watched{Reader: reply.Stream, After: func(err error) {
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a cut-off body
+			once.Do(end)
+		} else if err != nil && caller.Err() == nil {
+			once.Do(func() { c.endBrokenStream(&o, classify.Network(err, true)) })
+		}
+	}}
+}
+
+func (c *call) endBrokenStream(began *tool.Outcome, failure *tool.Failure) {
+	failure.Status, failure.Cause = began.HTTP.Status, "the stream broke off: "+failure.Cause
+	o := tool.Failed(failure)
+	o.ID, o.Tool, o.Attempts = began.ID, began.Tool, began.Attempts
+	if c.isWrite() {
+		o.Executed, o.Action = tool.WasExecuted, tool.Verify
+	}
+	o.Explain()
+	c.telemetry.End(&o, failure.Rule)
 }
 
 // identity stands for the arguments of a passed request, wherever calls are compared.
