@@ -7,6 +7,7 @@ import (
 	"toolproxy/internal/result"
 	"toolproxy/internal/store/cache"
 	"toolproxy/internal/tool"
+	"toolproxy/internal/upstream/mcpclient"
 )
 
 // answer is what a call came to, before the repair policy has seen it.
@@ -48,7 +49,7 @@ func (c *call) outcome(a answer) tool.Outcome {
 	} else {
 		o = c.failed(a)
 	}
-	o.Notice = sentences(c.lostState(), o.Notice)
+	o.Notice = sentences(mcpclient.LostState(c.request), o.Notice)
 	o.ID, o.Tool, o.Attempts, o.Fixes = c.id, c.Tool, a.attempts, c.fixes
 	return o
 }
@@ -86,7 +87,7 @@ func (c *call) failed(a answer) tool.Outcome {
 	if !c.isWrite() && !a.earlierMayHaveRun {
 		return o
 	}
-	o.Executed, o.AssumedWrite = a.executed, c.entry != nil && c.entry.AssumedWrite
+	o.Executed, o.AssumedWrite = a.executed, c.isAssumedWrite()
 	if o.Executed == tool.MaybeExecuted || o.Executed == tool.WasExecuted || c.isUnsure(a) {
 		o.Action = tool.Verify
 		o.RepeatIsSafe = a.repeatIsSafe || c.isUnsure(a) && c.entry.IdempotencyHeader != "" && c.isFoundByRepeat()
@@ -98,6 +99,8 @@ func (c *call) failed(a answer) tool.Outcome {
 }
 
 func (c *call) isWrite() bool { return c.entry != nil && c.entry.Effect == tool.Write }
+
+func (c *call) isAssumedWrite() bool { return c.entry != nil && c.entry.AssumedWrite }
 
 // sentences joins those that are not empty.
 func sentences(list ...string) string {

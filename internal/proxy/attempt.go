@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"toolproxy/internal/result"
 	"toolproxy/internal/store/cache"
 	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream"
@@ -32,7 +33,7 @@ func (c *call) attempt(ctx context.Context, s slot, number int, cutoff time.Time
 	defer cancel()
 
 	started, record := time.Now(), c.telemetry.StartAttempt(t.Upstream, number)
-	value, failure := c.request.Send(timed, record.Trace)
+	value, failure := c.sendRequest(timed, record.Trace)
 	if failure != nil && gotNoAnswer(failure) {
 		if r.hungUp = ctx.Err() != nil; r.hungUp {
 			failure.Type, failure.Cause = tool.Transient, "the caller hung up"
@@ -43,7 +44,7 @@ func (c *call) attempt(ctx context.Context, s slot, number int, cutoff time.Time
 	}
 	record.End(failure, ctx.Err() != nil)
 	if callersFault := r.hungUp || r.cutOff && c.callerDeadline && !r.hung; callersFault {
-		c.countGaveUp(started)
+		t.upstream.health.Abandoned(t.Name, started)
 	} else {
 		c.countHealth(failure)
 	}
@@ -62,9 +63,18 @@ func (c *call) attempt(ctx context.Context, s slot, number int, cutoff time.Time
 		s.place.Narrow(cmp.Or(failure.Wait, t.Retry.BaseDelay))
 	}
 	if r.failure = failure; failure != nil {
-		shapeFailure(t.Tool, failure)
+		result.CutFailure(failure, t.MaxResultBytes)
 	}
 	return r
+}
+
+// countHealth shows the operator how an attempt ended, or that an open circuit refused it.
+func (c *call) countHealth(failure *tool.Failure) {
+	// One user's dead token or spent quota says nothing of the upstream.
+	isUsersOwn := failure != nil && (failure.Type == tool.Auth || failure.Type == tool.Quota || failure.Type == tool.RateLimit)
+	if state := c.entry.upstream; !isUsersOwn || !state.perUser {
+		state.health.Count(c.entry.Name, failure)
+	}
 }
 
 // gotNoAnswer reports whether the end of the attempt's context may be the real cause.

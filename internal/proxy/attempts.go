@@ -44,13 +44,14 @@ func (c *call) send(ctx context.Context) answer {
 		if !admitted {
 			break
 		}
-		if refusal, ok := c.sending(); !ok {
+		if err := a.noteSending(); err != nil {
 			slot.leaveUnused()
-			refusal.attempts = a.attempts
+			refusal := keyFailure(err)
+			refusal.attempts, refusal.uncounted = a.attempts, true
 			return refusal
 		}
 		last := a.round(ctx, slot)
-		if a.record(last); a.failure == nil {
+		if a.noteReply(last); a.failure == nil {
 			return a.answer
 		}
 		next, again := a.planRetry(last)
@@ -63,21 +64,30 @@ func (c *call) send(ctx context.Context) answer {
 	return a.answer
 }
 
-// noteUnsent comes before a wait, so that a key outlives a crash during it.
+// noteUnsent comes before a wait. If this process dies during it, a repeat may
+// take the call's key over and send it.
 func (a *attempts) noteUnsent() {
-	if a.executed == tool.NotExecuted {
-		a.waiting()
+	if a.record != nil && a.executed == tool.NotExecuted {
+		a.record.Waiting()
 	}
+}
+
+// noteSending comes just before an attempt, which must not be made if it fails.
+func (a *attempts) noteSending() error {
+	if a.record == nil {
+		return nil
+	}
+	return a.record.Sending()
 }
 
 // owe notes what the call will owe its answer to, should it get one. The first cause stands.
 func (a *attempts) owe(rescue tool.Rescue) { a.rescued = cmp.Or(a.rescued, rescue) }
 
-// record adds an attempt's end to the answer, and tells the breaker.
-func (a *attempts) record(last reply) {
+// noteReply adds an attempt's end to the answer, and tells the breaker.
+func (a *attempts) noteReply(last reply) {
 	if last.failure != nil {
 		a.noteOutstanding(last.failure)
-		a.noteDelivery(last.failure)
+		a.noteDelivery(last.failure, a.entry.Effect)
 	}
 	a.Entry, a.failure = last.Entry, last.failure
 	a.cutShort = last.cutOff && a.callerDeadline
@@ -105,7 +115,7 @@ func (a *attempts) noteOutstanding(failure *tool.Failure) {
 }
 
 // noteDelivery keeps count of how far the attempts got, taken together.
-func (a *attempts) noteDelivery(failure *tool.Failure) {
+func (a *answer) noteDelivery(failure *tool.Failure, effect tool.Effect) {
 	switch {
 	case failure.Delivery == tool.Completed:
 		a.executed = tool.WasExecuted
@@ -113,7 +123,7 @@ func (a *attempts) noteDelivery(failure *tool.Failure) {
 		a.executed = tool.MaybeExecuted
 	case failure.Delivery == tool.Reported && a.executed == tool.NotExecuted:
 		a.executed = ""
-	case failure.Type == tool.InvalidRequest && a.executed == tool.MaybeExecuted && a.entry.Effect == tool.Idempotent:
+	case failure.Type == tool.InvalidRequest && a.executed == tool.MaybeExecuted && effect == tool.Idempotent:
 		// Such as a 404 for what the first attempt has deleted.
 		a.earlierMayHaveRun = true
 		failure.Cause = "an earlier attempt's reply was lost, so it may have made the change, such as deleting the item; then " + failure.Cause

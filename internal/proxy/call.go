@@ -50,12 +50,12 @@ type call struct {
 func (p *Proxy) begin(request tool.Call) *call {
 	return &call{
 		Call: request, id: tool.NewID(), proxy: p, catalog: p.catalog.Load(),
-		telemetry: p.telemetry.StartCall(&request), redactor: p.RedactorFor(request.Client),
+		telemetry: p.telemetry.StartCall(&request), redactor: p.redactorFor(request.Client),
 	}
 }
 
-// RedactorFor masks the config's credentials, and those that came with a caller's request.
-func (p *Proxy) RedactorFor(caller *tool.Client) *redact.Redactor {
+// redactorFor masks the config's credentials, and those that came with a caller's request.
+func (p *Proxy) redactorFor(caller *tool.Client) *redact.Redactor {
 	if len(caller.Credentials) == 0 {
 		return p.redactor
 	}

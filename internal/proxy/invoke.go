@@ -47,9 +47,6 @@ func (p *Proxy) invoke(ctx context.Context, c *call, mistake *tool.Failure) tool
 // answer gets a result from the cache or the tool, or failing those from its
 // fallback or an old result. The attempts themselves are in attempts.go.
 func (p *Proxy) answer(ctx context.Context, c *call) answer {
-	if c.isWrite() {
-		c.request = listeningRequest{c.request, c}
-	}
 	first := p.cachedOrSent(ctx, c)
 	if first.failure == nil || !first.failure.Type.Handling().MayFallBack || ctx.Err() != nil {
 		return first

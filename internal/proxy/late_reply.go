@@ -6,17 +6,11 @@ import (
 	"time"
 
 	"toolproxy/internal/repair"
+	"toolproxy/internal/result"
 	"toolproxy/internal/store/calls"
 	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream"
 )
-
-// listeningRequest sends a write. Once that has left, a timeout or a hang-up ends
-// Send, and not the request: its reply may still come, as the call's lateReply.
-type listeningRequest struct {
-	upstream.Request
-	call *call
-}
 
 // lateReply is the reply to an attempt that nobody waits for any more.
 type lateReply struct {
@@ -28,10 +22,11 @@ type lateReply struct {
 	holdsSlot bool
 }
 
-func (r listeningRequest) Send(ctx context.Context, trace tool.Trace) (tool.Result, *tool.Failure) {
-	c := r.call
-	if c.late != nil { // this is a retry under idempotency_header, and one listener will do
-		return r.Request.Send(ctx, trace)
+// sendRequest sends the request once. When a write has left, a timeout or a hang-up ends
+// only the wait for it: its reply may still come, as the call's lateReply.
+func (c *call) sendRequest(ctx context.Context, trace tool.Trace) (tool.Result, *tool.Failure) {
+	if !c.isWrite() || c.late != nil { // for retries under idempotency_header, one listener will do
+		return c.request.Send(ctx, trace)
 	}
 	request, release := context.WithCancelCause(context.WithoutCancel(ctx))
 	arrived, arrive := context.WithCancel(context.Background())
@@ -39,7 +34,7 @@ func (r listeningRequest) Send(ctx context.Context, trace tool.Trace) (tool.Resu
 	go func() {
 		defer arrive()
 		defer c.proxy.survive(func(f *tool.Failure) { late.failure = f })
-		late.value, late.failure = r.Request.Send(request, trace)
+		late.value, late.failure = c.request.Send(request, trace)
 	}()
 	select {
 	case <-arrived.Done():
@@ -150,13 +145,13 @@ func (c *call) takeLateReply(earlier answer) answer {
 	late := c.late
 	c.late = nil
 	defer late.release(nil)
-	a := attempts{call: c, answer: unsent(late.failure)}
+	a := unsent(late.failure)
 	if a.attempts = earlier.attempts; late.failure == nil {
 		ctx, cancel := context.WithTimeout(c.record.Context(), c.entry.Timeout)
 		defer cancel()
 		if a.Entry, a.failure = shape(ctx, c.entry.Tool, late.value); a.failure == nil {
 			a.rescued = tool.ByLateReply
-			return a.answer
+			return a
 		}
 	} else if gotNoAnswer(late.failure) && late.failure.Delivery == tool.Uncertain {
 		if !errors.Is(context.Cause(c.record.Context()), calls.ErrStopping) {
@@ -167,9 +162,9 @@ func (c *call) takeLateReply(earlier answer) answer {
 	if c.entry.IdempotencyHeader != "" && earlier.attempts > 1 { // this is not the only attempt that may have run
 		a.executed = tool.MaybeExecuted
 	}
-	shapeFailure(c.entry.Tool, a.failure)
-	a.noteDelivery(a.failure)
-	return c.withDoubt(a.answer)
+	result.CutFailure(a.failure, c.entry.MaxResultBytes)
+	a.noteDelivery(a.failure, c.entry.Effect)
+	return c.withDoubt(a)
 }
 
 // finishLate ends a write whose caller was told that it may have run.
@@ -180,7 +175,7 @@ func (c *call) finishLate(a answer) {
 	o.Explain()
 	// If no repeat can hear that it succeeded, one must still be held back.
 	if o.Status != tool.OK || c.isFoundByRepeat() {
-		c.proxy.settle(c.record.Context(), c, o)
+		c.proxy.sessions.Settle(c.record.Context(), c.asRepair.Ref(), repairStatus(&o))
 	}
 	c.outlastConfirm()
 	c.finish(o, a.executed)

@@ -39,7 +39,7 @@ func (p *Proxy) FinishLocal(ctx context.Context, request tool.Call, report tool.
 }
 
 func (p *Proxy) localCall(request tool.Call) *call {
-	c := &call{Call: request, id: tool.NewID(), proxy: p, catalog: p.catalog.Load(), redactor: p.RedactorFor(request.Client)}
+	c := &call{Call: request, id: tool.NewID(), proxy: p, catalog: p.catalog.Load(), redactor: p.redactorFor(request.Client)}
 	_ = c.readArguments(nil) // whatever the agent ran is hashed as it is
 	return c
 }

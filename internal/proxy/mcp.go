@@ -35,14 +35,6 @@ func (p *Proxy) EndMCPSession(client *tool.Client, session string) {
 	}
 }
 
-// lostState returns, once, the notice that the call's MCP server has lost what earlier calls left in it.
-func (c *call) lostState() string {
-	if write, ok := c.request.(listeningRequest); ok {
-		return mcpclient.LostState(write.Request)
-	}
-	return mcpclient.LostState(c.request)
-}
-
 // ReadMCP sends an MCP upstream a request that changes nothing, such as
 // resources/read. It gets the upstream's timeout, retries and breaker, and shows
 // in logs and metrics as a call of a tool that is named after its method.

@@ -31,7 +31,7 @@ func (c *call) beginRecord(ctx context.Context, mistake *tool.Failure) {
 		call.Effect, call.DeclaredWrite = t.Effect, c.isWrite() && !t.AssumedWrite
 		call.Wait, call.PageSize = cmp.Or(c.RespondWithin, t.RespondWithin, defaultWait), t.MaxResultBytes
 		call.KeepFor = max(t.KeepResults, calls.MinLifetime)
-		call.UpstreamKey = c.newUpstreamKey()
+		call.UpstreamKey = c.newUpstreamKey(cmp.Or(call.HashAsSent, call.Hash))
 		call.Repeatable = !c.isWrite() || call.UpstreamKey != ""
 		if call.UpstreamKey != "" && c.IdempotencyKey != "" {
 			call.Version1UpstreamKey = c.upstreamKeyFor(c.IdempotencyKey)
@@ -118,6 +118,7 @@ func (c *call) outcomeOfEarlier(earlier *calls.Record) (o tool.Outcome) {
 	if !earlier.Started.IsZero() {
 		sent = "The same call was sent " + timeSince(earlier.Started) + " ago"
 	}
+	notice := sent + ", and was not run again. This is its outcome."
 	switch found, confirmed := c.confirmLost(earlier); {
 	case confirmed:
 		o = c.outcome(found)
@@ -127,11 +128,10 @@ func (c *call) outcomeOfEarlier(earlier *calls.Record) (o tool.Outcome) {
 	case earlier.Left && c.mayBecomePending() && !c.AsTask:
 		return stillRunning(earlier.Description)
 	default:
-		o = earlier.Unknown("it is still running")
-		o.RepeatIsSafe = true
+		o, notice = earlier.Unknown("it is still running"), sent+", and was not run again."
+		o.RepeatIsSafe, o.AssumedWrite = !c.KeyNamesReply, c.isAssumedWrite()
 		o.Explain()
 	}
-	notice := sent + ", and was not run again. This is its outcome."
 	if o.Notice = sentences(o.Notice, notice); o.Status == tool.Error {
 		o.Message = sentences(o.Message, notice)
 	}
@@ -164,37 +164,8 @@ func (c *call) finish(o tool.Outcome, executed tool.Executed) tool.Outcome {
 // isFoundByRepeat reports whether the model, by sending the same call again, would reach this one's record.
 func (c *call) isFoundByRepeat() bool { return c.record.FoundByRepeat() && !c.KeyNamesReply }
 
-// waiting is called when a call that has not run begins to wait. If this process
-// dies now, a repeat may take its key over and send it.
-func (c *call) waiting() {
-	if c.record != nil {
-		c.record.Waiting()
-	}
-}
-
-// sending is called just before each attempt. If it returns false, the attempt
-// must not be made, and a is the call's answer.
-func (c *call) sending() (a answer, ok bool) {
-	if c.record == nil {
-		return answer{}, true
-	}
-	err := c.record.Sending()
-	if err == nil {
-		return answer{}, true
-	}
-	a = keyFailure(err)
-	a.uncounted = true
-	return a, false
-}
-
 // inDoubt reports whether an earlier call may have sent this very write.
-func (c *call) inDoubt() bool {
-	if c.record == nil {
-		return false
-	}
-	_, inDoubt := c.record.InDoubt()
-	return inDoubt
-}
+func (c *call) inDoubt() bool { return c.record != nil && c.record.InDoubt() }
 
 func keyFailure(err error) answer {
 	switch {
@@ -216,23 +187,21 @@ func keyFailure(err error) answer {
 // a repeat of one whose end is unknown carries the first one's.
 func (c *call) upstreamKey() string {
 	if c.record == nil {
-		return c.newUpstreamKey()
+		return c.newUpstreamKey("")
 	}
-	key, _ := c.record.InDoubt()
-	return key
+	return c.record.UpstreamKey()
 }
 
-// newUpstreamKey depends on the arguments too, so that a call which is corrected
-// under its key is not taken for the one that the upstream refused.
-func (c *call) newUpstreamKey() string {
+// newUpstreamKey depends on the hash of a keyed call's arguments too, so that a call
+// which is corrected under its key is not taken for the one that the upstream refused.
+func (c *call) newUpstreamKey(hash string) string {
 	switch {
 	case c.entry.IdempotencyHeader == "" || c.entry.Effect == tool.Read:
 		return ""
 	case c.IdempotencyKey == "":
 		return c.upstreamKeyFor(rand.Text())
 	default:
-		mended, asSent := c.hashesForKey()
-		return c.upstreamKeyFor(c.IdempotencyKey + " " + cmp.Or(asSent, mended))
+		return c.upstreamKeyFor(c.IdempotencyKey + " " + hash)
 	}
 }
 

@@ -51,12 +51,6 @@ func (p *Proxy) count(ctx context.Context, c *call, ticket repair.Ticket, a answ
 	return outcome
 }
 
-// settle gives the repair policy the real end of a write whose caller was told
-// that it may have run.
-func (p *Proxy) settle(ctx context.Context, c *call, o tool.Outcome) {
-	p.sessions.Settle(ctx, c.asRepair.Ref(), repairStatus(&o))
-}
-
 func repairStatus(o *tool.Outcome) repair.Status {
 	switch {
 	case o.Status == tool.OK:

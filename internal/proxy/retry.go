@@ -85,7 +85,7 @@ func (a *attempts) waitFor(ctx context.Context, plan retryPlan) bool {
 
 // throttleLine is the upstream's, unless each user has a credential and so a quota of their own.
 func (c *call) throttleLine() throttle.LineID {
-	if c.usesOwnCredential() {
+	if c.entry.upstream.perUser {
 		return throttle.LineID{Owner: c.Client.Owner()}
 	}
 	return throttle.LineID{}

@@ -55,9 +55,6 @@ func errorsBesideData(value jsontext.Value) string {
 	return "The result may be incomplete, since the reply also holds errors: " + classify.Detail(string(list)) + "."
 }
 
-// shapeFailure fits what a failure holds of its reply into the tool's max_result_bytes.
-func shapeFailure(t *catalog.Tool, f *tool.Failure) { result.CutFailure(f, t.MaxResultBytes) }
-
 // cut shortens a result whose rest nobody can come back for.
 func cut(t *catalog.Tool, r tool.Result) cache.Entry {
 	r.MediaType, r.Binary, r.Uncut = "", nil, false

@@ -19,7 +19,6 @@ func (p *Proxy) Upstreams() []telemetry.UpstreamStatus {
 	for i, state := range current.upstreams {
 		statuses[i] = state.status()
 		statuses[i].Problem = cmp.Or(statuses[i].Problem, p.redactor.String(current.config.Problem(state.name)))
-		statuses[i].PerUser = takesUsersCredentials(current.config.Upstreams[i])
 		statuses[i].MaxConcurrency = current.config.Upstreams[i].MaxConcurrency
 		byUpstream[state] = &statuses[i]
 	}
@@ -40,6 +39,7 @@ func (state *upstreamState) status() telemetry.UpstreamStatus {
 	circuits, lines := state.breaker.Status(), state.lines.Status()
 	status := telemetry.UpstreamStatus{
 		Name:         state.name,
+		PerUser:      state.perUser,
 		HealthStatus: state.health.Status(),
 		Breaker: telemetry.BreakerStatus{
 			State:            circuits.State,

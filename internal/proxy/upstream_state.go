@@ -38,6 +38,7 @@ type upstreamState struct {
 	passedLoad     throttle.Load // of the passed requests that match no tool
 	health         telemetry.Health
 	renewsTokens   bool
+	perUser        bool // each user sends a credential of their own
 
 	mcp *mcpclient.Pool // nil for HTTP
 
@@ -67,6 +68,7 @@ func (p *Proxy) statesFor(cfg *config.Config) []*upstreamState {
 
 func (p *Proxy) newUpstreamState(u *config.Upstream, limiter *throttle.Limiter) *upstreamState {
 	state := &upstreamState{name: u.Name, identity: u.Identity, limiter: limiter, closed: p.open.Done}
+	state.perUser = slices.ContainsFunc(u.CallerHeaders, func(name string) bool { return name != tool.UserHeader })
 	p.open.Add(1)
 	state.users.Store(1)
 	state.breaker = breaker.New(breaker.Settings(u.Breaker), func(tool string, to breaker.State) { p.telemetry.BreakerChanged(u.Name, tool, to) })

@@ -290,6 +290,44 @@ func TestKeepListening(t *testing.T) {
 	})
 }
 
+func TestARepeatIsPromisedOnlyWhatHolds(t *testing.T) {
+	wantWords := func(t *testing.T, o tool.Outcome, said, unsaid string) {
+		t.Helper()
+		if !strings.Contains(o.Message, said) || strings.Contains(o.Message, unsaid) {
+			t.Errorf("want %q and not %q: %s", said, unsaid, o.Message)
+		}
+	}
+	withBank(t, "a call that still runs has no outcome yet", 10, func(t *testing.T, b *bank) {
+		b.set(1, lateCommit)
+		hasty := payment("pay", 1)
+		hasty.Deadline = time.Second
+		b.call(0, hasty, "transient unknown")
+		wantWords(t, b.call(1, hasty, "transient unknown replayed"), "it will not run twice", "This is its outcome")
+	})
+	withBank(t, "the model's repeat of a batch's write has another key", 10, func(t *testing.T, b *bank) {
+		b.set(1, lateCommit)
+		resent := payment("pay", 1)
+		resent.Deadline, resent.IdempotencyKey, resent.KeyNamesReply = time.Second, "reply 1", true
+		b.call(0, resent, "transient unknown")
+		wantWords(t, b.call(1, resent, "transient unknown replayed"), "Check whether", "same call again")
+	})
+	withBank(t, "a tool with no hints runs afresh after another write", 10, func(t *testing.T, b *bank) {
+		b.set(1, lateCommit)
+		hasty := payment("unhinted", 1)
+		hasty.Deadline, hasty.RespondWithin = time.Second, time.Minute
+		wantWords(t, b.call(0, hasty, "transient unknown"), "send the same call again now", "will not run twice")
+	})
+	withBank(t, "a replay from the store is worded as the first reply was", 10, func(t *testing.T, b *bank) {
+		b.set(1, after5xx)
+		keyed := payment("unhinted", 1)
+		keyed.IdempotencyKey = "k"
+		first, again := b.call(0, keyed, "server unknown"), b.call(1, keyed, "server unknown replayed")
+		if again.Addition() != sentences(first.Addition(), again.Notice) {
+			t.Errorf("first %q, then %q", first.Addition(), again.Addition())
+		}
+	})
+}
+
 func TestAKeyIsFreedOnlyIfTheWriteSurelyDidNotRun(t *testing.T) {
 	toolsOwn := func(kind tool.Type) payFault {
 		return payFault{failure: &tool.Failure{Type: kind, Delivery: tool.Reported}}

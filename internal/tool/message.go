@@ -125,19 +125,26 @@ func (o *Outcome) Order() string {
 	case Fix:
 		return FixTheCall
 	case Verify:
-		if o.Executed == WasExecuted {
-			return "It did run, so do not repeat it. Check its result another way."
-		}
-		if o.RepeatIsSafe {
-			return "It may have run. To get its outcome, send the same call again now: it will not run twice."
-		}
-		return "It may have run. Check whether it took effect before repeating it."
+		return o.howToVerify()
 	case AskUser:
 		return "Do not repeat this call. Ask the user how to go on."
 	case Stop:
 		return o.whyToStop()
 	default:
 		return "Retrying will not help. Report it, and go on without this result."
+	}
+}
+
+func (o *Outcome) howToVerify() string {
+	switch {
+	case o.Executed == WasExecuted:
+		return "It did run, so do not repeat it. Check its result another way."
+	case !o.RepeatIsSafe:
+		return "It may have run. Check whether it took effect before repeating it."
+	case o.AssumedWrite:
+		return "It may have run. To get its outcome, send the same call again now. After any other call, it may run again."
+	default:
+		return "It may have run. To get its outcome, send the same call again now: it will not run twice."
 	}
 }
 

@@ -54,11 +54,6 @@ type claimed struct{ *Running }
 
 func (c *claimed) Finish(o tool.Outcome) { c.End(o, o.Executed) }
 
-func (c *claimed) InDoubt() bool {
-	_, inDoubt := c.Running.InDoubt()
-	return inDoubt
-}
-
 // tryClaim begins a call as the proxy does. A repeat ends at once, with the earlier call's outcome.
 func tryClaim(ctx context.Context, k *Records, r Call) (*claimed, *tool.Outcome, error) {
 	r.ID, r.Started, r.Deadline = cmp.Or(r.ID, tool.NewID()), time.Now(), time.Now().Add(deadline)

@@ -101,10 +101,14 @@ type StoredOutcome struct {
 	ErrorData  jsontext.Value  `json:"error_data,omitzero"`
 	Meta       jsontext.Value  `json:"meta,omitzero"`
 	HTTP       *tool.HTTPReply `json:"http,omitzero"`
+
+	SchemaFinding string `json:"schema_finding,omitzero"`
+	AssumedWrite  bool   `json:"assumed_write,omitzero"`
+	RepeatIsSafe  bool   `json:"repeat_is_safe,omitzero"`
 }
 
 func storedOutcomeOf(o tool.Outcome) StoredOutcome {
-	s := StoredOutcome{&o, o.Cause, o.Advice, o.Content, o.Structured, o.ErrorData, o.Meta, o.HTTP}
+	s := StoredOutcome{&o, o.Cause, o.Advice, o.Content, o.Structured, o.ErrorData, o.Meta, o.HTTP, o.SchemaFinding, o.AssumedWrite, o.RepeatIsSafe}
 	if o.HTTP.IsStream() { // only the first caller can read it
 		s.HTTP = &tool.HTTPReply{Status: o.HTTP.Status, Header: o.HTTP.Header, Streamed: true}
 	}
@@ -118,7 +122,8 @@ func (s StoredOutcome) withoutResult() StoredOutcome {
 		o.Result, o.Count, o.Headers, o.Next, o.Truncated = jsontext.Value("null"), nil, nil, nil, true
 		o.Notice = "The call ran and succeeded, but its result could not be kept. Do not run it again."
 	}
-	return StoredOutcome{Outcome: &o, Cause: s.Cause, Advice: s.Advice}
+	s.Outcome, s.Content, s.Structured, s.ErrorData, s.Meta, s.HTTP = &o, nil, false, nil, nil, nil
+	return s
 }
 
 // Running reports whether the call has yet to end.
@@ -144,6 +149,7 @@ func (rec *Record) Reply() tool.Outcome {
 	o := *s.Outcome
 	o.Cause, o.Advice, o.HTTP = s.Cause, s.Advice, s.HTTP
 	o.Content, o.Structured, o.ErrorData, o.Meta = s.Content, s.Structured, s.ErrorData, s.Meta
+	o.SchemaFinding, o.AssumedWrite, o.RepeatIsSafe = s.SchemaFinding, s.AssumedWrite, s.RepeatIsSafe
 	return o
 }
 

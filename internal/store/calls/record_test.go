@@ -56,7 +56,7 @@ func TestVersion2RecordsAreRead(t *testing.T) {
 	}
 	repeat := claim(t, k, deduplicated)
 	defer repeat.Close()
-	if value, inDoubt := repeat.Running.InDoubt(); value != "first" || !inDoubt {
+	if value := repeat.UpstreamKey(); value != "first" || !repeat.InDoubt() {
 		t.Errorf("a repeat carries %q", value)
 	}
 	k, rec = fixture("listening")

@@ -93,12 +93,19 @@ func (c *Running) Stop(cause error) { c.stop(cause) }
 // Claimed is closed once the call is known to be no repeat.
 func (c *Running) Claimed() <-chan struct{} { return c.claimed }
 
-// InDoubt reports whether an earlier call may have sent this write, and returns the
-// UpstreamKey to send it with. A failure now does not show that nothing ran.
-func (c *Running) InDoubt() (upstreamKey string, inDoubt bool) {
+// InDoubt reports whether an earlier call may have sent this write. A failure now
+// does not show that nothing ran.
+func (c *Running) InDoubt() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.record.UpstreamKey, c.record.Executed == tool.MaybeExecuted
+	return c.record.Executed == tool.MaybeExecuted
+}
+
+// UpstreamKey is the call's own, or that of the earlier call which left it InDoubt.
+func (c *Running) UpstreamKey() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.record.UpstreamKey
 }
 
 // Detach lets the call go on without its caller, unless its client has too many that do.
@@ -168,6 +175,10 @@ func (c *Running) holds(yield func(*hold) bool) {
 func (c *Running) snapshot() *Record {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	return c.snapshotLocked()
+}
+
+func (c *Running) snapshotLocked() *Record {
 	rec := c.record
 	rec.here, rec.gone = c, c.caller.Err() != nil
 	return &rec
@@ -175,11 +186,11 @@ func (c *Running) snapshot() *Record {
 
 // recordUnder returns the call's record as one of its names shows it, or nil if it no longer has that name.
 func (c *Running) recordUnder(name string) *Record {
-	rec := c.snapshot()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for h := range c.holds {
 		if h.name == name {
+			rec := c.snapshotLocked()
 			if rec.State != running {
 				rec.State = c.endState(h)
 			}
