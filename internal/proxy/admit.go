@@ -54,7 +54,7 @@ func (a *attempts) passBreaker(ctx context.Context) bool {
 		return false
 	}
 	if a.permit = permit; permit.Outlasted {
-		a.owe(tool.ByWait)
+		a.noteRescue(tool.ByWait)
 	}
 	return true
 }
@@ -177,7 +177,7 @@ func (a *attempts) refusedByThrottle(refusal *throttle.Refusal) {
 		return
 	}
 	a.proxy.telemetry.Throttled(a.entry.Upstream, string(refusal.Reason))
-	if a.cutShort = a.callerDeadline; a.failure == nil {
+	if a.callersFault = a.callerDeadline; a.failure == nil {
 		a.failure = &tool.Failure{Type: tool.RateLimit, Cause: throttleCauses[refusal.Reason], Wait: refusal.Wait, HasWait: true}
 		a.uncounted = true
 	}

@@ -23,9 +23,9 @@ type answer struct {
 	executed tool.Executed
 	// uncounted marks a failure that the proxy's own limits caused.
 	uncounted bool
-	// cutShort marks a failure that the caller caused, by hanging up or by a
+	// callersFault marks a failure that the caller caused, by hanging up or by a
 	// short deadline of its own.
-	cutShort bool
+	callersFault bool
 	// earlierMayHaveRun marks an idempotent call whose retry was refused, perhaps
 	// because its first attempt had worked.
 	earlierMayHaveRun bool

@@ -15,12 +15,13 @@ import (
 type reply struct {
 	cache.Entry
 	failure *tool.Failure
-	hungUp  bool // its caller did
-	// cutOff marks an attempt that the call's deadline ended before its timeout.
-	cutOff bool
-	// hung marks one that got no answer in half of its timeout or more.
-	hung bool
-	// overloaded marks one that hung, perhaps because too many were running.
+	// callerLeft marks an attempt that ended because its caller hung up.
+	callerLeft bool
+	// hitDeadline marks an attempt that the call's deadline ended before its timeout.
+	hitDeadline bool
+	// stalled marks one that got no answer in half of its timeout or more.
+	stalled bool
+	// overloaded marks one that stalled, perhaps because too many were running.
 	overloaded bool
 }
 
@@ -35,15 +36,15 @@ func (c *call) attempt(ctx context.Context, s slot, number int, cutoff time.Time
 	started, record := time.Now(), c.telemetry.StartAttempt(t.Upstream, number)
 	value, failure := c.sendRequest(timed, record.Trace)
 	if failure != nil && gotNoAnswer(failure) {
-		if r.hungUp = ctx.Err() != nil; r.hungUp {
+		if r.callerLeft = ctx.Err() != nil; r.callerLeft {
 			failure.Type, failure.Cause = tool.Transient, "the caller hung up"
 		} else if upstream.TimedOut(timed) {
-			r.cutOff, r.hung = !time.Now().Before(cutoff), time.Since(started) >= t.Timeout/2
-			failure.Type, failure.Cause = tool.Transient, timeoutCause(t.Timeout, r.cutOff)
+			r.hitDeadline, r.stalled = !time.Now().Before(cutoff), time.Since(started) >= t.Timeout/2
+			failure.Type, failure.Cause = tool.Transient, timeoutCause(t.Timeout, r.hitDeadline)
 		}
 	}
 	record.End(failure, ctx.Err() != nil)
-	if callersFault := r.hungUp || r.cutOff && c.callerDeadline && !r.hung; callersFault {
+	if gaveUp := r.callerLeft || r.hitDeadline && c.callerDeadline && !r.stalled; gaveUp {
 		t.upstream.health.Abandoned(t.Name, started)
 	} else {
 		c.countHealth(failure)
@@ -55,7 +56,7 @@ func (c *call) attempt(ctx context.Context, s slot, number int, cutoff time.Time
 		s.place.Widen()
 		t.load.Answered(started)
 		r.Entry, failure = shape(timed, t.Tool, value)
-	case r.hung:
+	case r.stalled:
 		if r.overloaded = t.load.TimedOut(c.flow(), started); r.overloaded {
 			s.place.Narrow(0)
 		}
@@ -82,8 +83,8 @@ func gotNoAnswer(f *tool.Failure) bool {
 	return f.Status < 300 && f.Type != tool.RateLimit && (f.Delivery == tool.Uncertain || f.Delivery == tool.Unsent)
 }
 
-func timeoutCause(timeout time.Duration, cutOff bool) string {
-	if cutOff {
+func timeoutCause(timeout time.Duration, hitDeadline bool) string {
+	if hitDeadline {
 		return "timed out at the call's deadline"
 	}
 	return "timed out after " + timeout.String()

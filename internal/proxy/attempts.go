@@ -60,7 +60,7 @@ func (c *call) send(ctx context.Context) answer {
 		}
 		line = next.line
 	}
-	a.rescued, a.cutShort = "", a.cutShort || ctx.Err() != nil
+	a.rescued, a.callersFault = "", a.callersFault || ctx.Err() != nil
 	return a.answer
 }
 
@@ -80,8 +80,8 @@ func (a *attempts) noteSending() error {
 	return a.record.Sending()
 }
 
-// owe notes what the call will owe its answer to, should it get one. The first cause stands.
-func (a *attempts) owe(rescue tool.Rescue) { a.rescued = cmp.Or(a.rescued, rescue) }
+// noteRescue notes what will have saved the call, if it succeeds. The first cause stands.
+func (a *attempts) noteRescue(rescue tool.Rescue) { a.rescued = cmp.Or(a.rescued, rescue) }
 
 // noteReply adds an attempt's end to the answer, and tells the breaker.
 func (a *attempts) noteReply(last reply) {
@@ -90,12 +90,12 @@ func (a *attempts) noteReply(last reply) {
 		a.noteDelivery(last.failure, a.entry.Effect)
 	}
 	a.Entry, a.failure = last.Entry, last.failure
-	a.cutShort = last.cutOff && a.callerDeadline
+	a.callersFault = last.hitDeadline && a.callerDeadline
 	switch {
 	case last.failure == nil:
 		a.permit.Answered()
 		a.entry.upstream.budget.Earn()
-	case last.hungUp, last.cutOff && !last.hung && (a.callerDeadline || a.queued):
+	case last.callerLeft, last.hitDeadline && !last.stalled && (a.callerDeadline || a.queued):
 		// It had too little time to show anything.
 	case showsFault(last.failure):
 		a.permit.Failed()

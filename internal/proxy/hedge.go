@@ -55,7 +55,7 @@ func (a *attempts) hedged(ctx context.Context, s slot) reply {
 	case r = <-first:
 		if fromHedge = r.failure != nil; fromHedge {
 			if r = <-hedge; r.failure == nil {
-				a.owe(tool.ByHedge) // one that is only quicker rescues nothing
+				a.noteRescue(tool.ByHedge) // one that is only quicker rescues nothing
 			}
 		}
 	case r = <-hedge:

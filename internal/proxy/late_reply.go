@@ -73,7 +73,7 @@ func (c *call) withDoubt(a answer) answer {
 	if !c.isWrite() || a.failure == nil || a.executed == tool.WasExecuted {
 		return a
 	}
-	// A fault of the server that is told in a 2xx is a 5xx in all but its status.
+	// A server's fault that is reported in a 2xx body leaves as much doubt as a 5xx.
 	if c.inDoubt() || a.executed == "" && a.failure.Status != 0 && isFault(a.failure) {
 		a.executed = tool.MaybeExecuted
 	}
@@ -94,16 +94,16 @@ func (c *call) findOut(ctx context.Context, ticket repair.Ticket, a answer) tool
 	p, life := c.proxy, c.record.Context()
 	patience, cancel := c.untilDeadline(ctx)
 	defer cancel()
-	a = c.look(patience, a)
+	a = c.lookForOutcome(patience, a)
 	c.stopIfCancelled(ctx)
 	mustLook := c.hasConfirm() && patience.Err() != nil
 	rest := func(a answer) answer {
 		if mustLook {
-			a = c.look(life, a)
+			a = c.lookForOutcome(life, a)
 		}
 		if c.isUnsure(a) && c.late != nil {
 			<-c.late.arrived.Done()
-			a = c.look(life, a)
+			a = c.lookForOutcome(life, a)
 		}
 		return a
 	}
@@ -119,12 +119,12 @@ func (c *call) findOut(ctx context.Context, ticket repair.Ticket, a answer) tool
 	case c.record.Left(): // it was answered as pending
 		a = rest(a)
 	}
-	c.outlastConfirm()
+	c.letRequestEnd()
 	return c.finish(p.count(ctx, c, ticket, a), a.executed)
 }
 
-// look returns the better answer that the late reply gives, if it has come, or else the confirm read.
-func (c *call) look(ctx context.Context, a answer) answer {
+// lookForOutcome improves an unsure answer with the late reply, if that has come, or else with the confirm read.
+func (c *call) lookForOutcome(ctx context.Context, a answer) answer {
 	for {
 		if c.late != nil && c.late.arrived.Err() != nil {
 			if a = c.takeLateReply(a); !c.isUnsure(a) {
@@ -177,12 +177,13 @@ func (c *call) finishLate(a answer) {
 	if o.Status != tool.OK || c.isFoundByRepeat() {
 		c.proxy.sessions.Settle(c.record.Context(), c.asRepair.Ref(), repairStatus(&o))
 	}
-	c.outlastConfirm()
+	c.letRequestEnd()
 	c.finish(o, a.executed)
 }
 
-// outlastConfirm lets a write's request end by itself, when a read has shown first that it took effect.
-func (c *call) outlastConfirm() {
+// letRequestEnd keeps a write's request open until it ends by itself. It may still be
+// running when the confirm read has already shown its effect.
+func (c *call) letRequestEnd() {
 	if late := c.late; late != nil {
 		c.spawn(func() { <-late.arrived.Done() }, nil)
 	}

@@ -86,7 +86,7 @@ func bareName(name string) string {
 }
 
 // noSuchTool blames a server that could not be asked for its tools, if there is
-// one, unless the name looks like a slip for a known one.
+// one, unless the name looks like a misspelling of a known one.
 func (s *snapshot) noSuchTool(client *tool.Client, name string, unasked *tool.Failure) *tool.Failure {
 	var names []string
 	for _, t := range slices.Concat(s.listed, s.builtinsFor(client)) {
@@ -94,7 +94,7 @@ func (s *snapshot) noSuchTool(client *tool.Client, name string, unasked *tool.Fa
 			names = append(names, t.Name)
 		}
 	}
-	if unasked != nil && !s.isSlip(name, names) {
+	if unasked != nil && !s.isMisspelling(name, names) {
 		return unasked
 	}
 	cause := "there is no such tool"

@@ -37,11 +37,12 @@ func (c *call) beginRecord(ctx context.Context, mistake *tool.Failure) {
 			call.Version1UpstreamKey = c.upstreamKeyFor(c.IdempotencyKey)
 		}
 	}
-	// A task's client polls by id, and a second task is meant.
+	// An MCP task is polled by its id, so an identical task is a new one.
 	if c.Session != "" && mistake == nil && !c.AsTask && (c.isWrite() || c.mayBecomePending()) {
 		call.Repeat, call.Step, call.Repair = fmt.Sprintf("session %q %x", c.Session, c.asRepair.Hash), c.Step, c.asRepair.Ref()
 		call.RepeatFor = max(call.KeepFor, c.catalog.config.Limits.SessionIdle)
-		// A balancer may hide that a caller has timed out. But over a bare connection copies are meant.
+		// A load balancer may hide that the first caller has timed out, so an identical write may be
+		// its resend. On a bare MCP connection, identical calls are taken as meant.
 		call.MayBeResend = c.isWrite() && !c.SessionIsConnection && c.entry.Repair.MaxRetries > 0
 		call.WroteSince = func(since time.Time) bool { return c.proxy.sessions.WroteSince(ctx, call.Repair, since) }
 	}

@@ -49,7 +49,7 @@ func (a *attempts) planRetry(last reply) (plan retryPlan, again bool) {
 	case isThrottle(failure):
 		plan.line, plan.rescue = new(a.throttleLine()), tool.ByWait
 	case failure.Type == tool.RateLimit:
-		// A guess, or our own shortage, takes neither a place nor a token from another call.
+		// A guessed limit, or the proxy's own shortage, must not take another call's place or retry token.
 		plan.rescue = tool.ByWait
 	default:
 		plan.budgeted = standing == breaker.Good
@@ -67,13 +67,13 @@ func (a *attempts) waitFor(ctx context.Context, plan retryPlan) bool {
 		return false
 	}
 	if plan.delay >= time.Until(a.lastStart()) {
-		a.cutShort = a.callerDeadline
+		a.callersFault = a.callerDeadline
 		return false
 	}
 	if plan.budgeted && !a.spendToken() {
 		return false
 	}
-	a.owe(plan.rescue)
+	a.noteRescue(plan.rescue)
 	a.noteUnsent()
 	why := telemetry.Backoff
 	if a.failure.Wait > 0 {
@@ -93,12 +93,12 @@ func (c *call) throttleLine() throttle.LineID {
 
 func (c *call) overloadLine() throttle.LineID { return throttle.LineID{Tool: c.entry.Name} }
 
-// isOurOwn reports whether a failure is the proxy's own lack of descriptors or memory.
-func isOurOwn(failure *tool.Failure) bool { return failure.Rule == classify.OwnShortage }
+// isOwnShortage reports whether a failure is the proxy's own lack of descriptors or memory.
+func isOwnShortage(failure *tool.Failure) bool { return failure.Rule == classify.OwnShortage }
 
 // isThrottle reports whether the upstream has surely asked for fewer calls.
 func isThrottle(failure *tool.Failure) bool {
-	return failure.Type == tool.RateLimit && !failure.Guessed && !isOurOwn(failure)
+	return failure.Type == tool.RateLimit && !failure.Guessed && !isOwnShortage(failure)
 }
 
 // tries counts the attempts that max_attempts limits.

@@ -45,7 +45,7 @@ func (p *Proxy) shared(ctx context.Context, c *call, key string, fetch func(cont
 		if a.failure == nil {
 			return a, !a.Result.HTTP.IsStream()
 		}
-		return a, !a.cutShort && !a.failure.HTTP.IsStream()
+		return a, !a.callersFault && !a.failure.HTTP.IsStream()
 	})
 	if err != nil {
 		return unsent(&tool.Failure{Type: tool.Transient, Cause: "the deadline passed while an identical call was running"})

@@ -71,7 +71,7 @@ func (v *views) get(key string, build func() *snapshot) *snapshot {
 // OpenMCP comes before a caller's tools are listed or searched. It connects to the
 // servers that list tools only to a user, and to those whose last list may be out of date.
 func (p *Proxy) OpenMCP(ctx context.Context, client *tool.Client, session string) {
-	p.connect(ctx, client, session, func(u *config.Upstream, list *mcpclient.List) bool { return list != nil || len(u.CallerHeaders) > 0 })
+	p.connect(ctx, client, session, func(u *config.Upstream, list *mcpclient.List) bool { return list != nil || u.ActsForUsers() })
 }
 
 // acquireMissing is acquire for a tool that an MCP server may yet list. If there is
@@ -92,8 +92,8 @@ func hasPrefixOf(u *config.Upstream, name string) bool {
 	return strings.HasPrefix(name, strings.TrimSuffix(config.FitName(u.Prefix+"x"), "x"))
 }
 
-// isSlip reports whether a name is close to a known one, and not just another upstream's tool of that name.
-func (s *snapshot) isSlip(name string, known []string) bool {
+// isMisspelling reports whether a name is close to a known one, and not just another upstream's tool of that name.
+func (s *snapshot) isMisspelling(name string, known []string) bool {
 	meant, isClose := suggest.Likely(name, known)
 	return isClose && !slices.ContainsFunc(s.config.Upstreams, func(u *config.Upstream) bool { return hasPrefixOf(u, name) && !hasPrefixOf(u, meant) })
 }
@@ -114,13 +114,13 @@ func (p *Proxy) connect(ctx context.Context, client *tool.Client, session string
 		}
 		asking.Go(func() {
 			wait, what := comebackWait, "is down"
-			if len(u.CallerHeaders) > 0 {
+			if u.ActsForUsers() {
 				wait, what = firstUseWait, "could not be asked"
 			}
 			ctx, cancel := context.WithTimeout(ctx, wait)
 			defer cancel()
 			f := state.mcp.Connect(ctx, client, session)
-			if f != nil && len(u.CallerHeaders) > 0 && (f.Type == tool.Transient || f.Type == tool.Server) {
+			if f != nil && u.ActsForUsers() && (f.Type == tool.Transient || f.Type == tool.Server) {
 				f = state.mcp.Connect(ctx, client, session) // no tool is known yet, so no tool's retries cover this
 			}
 			if f != nil && list == nil {
