@@ -89,6 +89,46 @@ upstreams:
 	wantParts(t, call("bob", "browser_navigate", `{"url": "`+site+`"}`), "Inbox of nobody")
 }
 
+func TestEachCallerOfAMemoryServerKeepsTheirOwnGraph(t *testing.T) {
+	t.Parallel()
+	const before = `{"type":"entity","name":"from-before","entityType":"fact","observations":[]}`
+	project, file := needNodeProject(t, "node"), writeFile(t, filepath.Join(t.TempDir(), "memory.jsonl"), before)
+	start := func(clients string) *proxy {
+		p := startProxy(t, fmt.Sprintf("clients: {%s}\nupstreams: {memory: {mcp: {command: %q, args: [%q], env: {MEMORY_FILE_PATH: %q}}}}",
+			clients, project.node, project.mcpScript("server-memory"), file))
+		eventually(t, "it is ready", func() bool { return p.do("GET", "/readyz", "").StatusCode == http.StatusOK })
+		return p
+	}
+	call := func(p *proxy, client, user, body string) string {
+		t.Helper()
+		o := p.invoke(body, "Authorization", "Bearer key-of-the-client-"+client, tool.UserHeader, user)
+		if o.Status != tool.OK || o.Notice != "" {
+			t.Fatalf("%s's %s: %s", user, body, o)
+		}
+		return o.Text
+	}
+	remember := func(fact string) string {
+		return `{"tool": "create_entities", "arguments": {"entities": [{"name": "` + fact + `", "entityType": "fact", "observations": []}]}}`
+	}
+	const recall, app = `{"tool": "read_graph"}`, "app: {key: key-of-the-client-app}"
+
+	p := start(app)
+	call(p, "app", "ann", remember("from-ann")) // she takes over the child that started with the proxy
+	wantNoParts(t, call(p, "app", "bob", recall), "from-")
+	only := call(p, "app", "", recall)
+	wantParts(t, only, "from-before")
+	wantNoParts(t, only, "from-ann")
+
+	p = start(app + ", other: {key: key-of-the-client-other}")
+	wantNoParts(t, call(p, "other", "", recall), "from-")
+	call(p, "other", "", remember("from-other"))
+	wantNoParts(t, call(p, "app", "", recall), "from-other")
+	wantNoParts(t, call(p, "other", "ann", recall), "from-")
+	anns := call(p, "app", "ann", recall)
+	wantParts(t, anns, "from-ann")
+	wantNoParts(t, anns, "from-before", "from-other")
+}
+
 // serveForEachToken serves a server of its own for each token, whose tools and instructions name its user.
 func serveForEachToken(t *testing.T) string {
 	handler := mcp.NewStreamableHTTPHandler(func(r *http.Request) *mcp.Server {

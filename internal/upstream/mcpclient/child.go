@@ -25,13 +25,14 @@ type child struct {
 	lastLines             lastLines
 }
 
-func startChild(client *Client) (*child, *failed) {
+func startChild(s *session) (*child, *failed) {
+	client := s.client
 	settings := client.credentials.Load().config.MCP
 	c := &child{client: client, exited: make(chan struct{})}
 	c.command = exec.Command(findProgram(settings), settings.Args...)
 	c.command.Dir, c.command.Env = settings.Dir, environment(os.Environ(), settings)
-	if client.isPrivate() {
-		c.command.Env = withoutSharedProfile(c.command.Env, settings.Args)
+	if s.ownFiles {
+		c.command.Env = withOwnFiles(c.command.Env, settings.Args, client.currentScope())
 	}
 	if err := c.start(); err != nil {
 		c.closePipes()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -222,7 +223,7 @@ func TestPlaywrightKeepsItsProfileInMemoryUnlessGivenOne(t *testing.T) {
 		{nil, []string{"--cdp-endpoint", "ws://127.0.0.1:9222"}, false},
 		{[]string{"PLAYWRIGHT_MCP_ISOLATED=false"}, nil, false},
 	} {
-		equal(t, strings.Join(append(c.env, c.args...), " "), len(withoutSharedProfile(c.env, c.args)) > len(c.env), c.added)
+		equal(t, strings.Join(append(c.env, c.args...), " "), slices.Contains(withOwnFiles(c.env, c.args, "ann"), "PLAYWRIGHT_MCP_ISOLATED=true"), c.added)
 	}
 }
 

@@ -72,6 +72,7 @@ type Client struct {
 	list       atomic.Pointer[List]
 	listedWith atomic.Pointer[credentials]
 	used       atomic.Bool // a caller's request has been sent
+	ownFiles   atomic.Bool // its children must not use the server's usual files
 	keys       keyCache
 
 	watched     atomic.Bool // somebody subscribes to a resource
@@ -104,12 +105,6 @@ func (c *Client) redactor() *redact.Redactor { return c.credentials.Load().redac
 
 // isSingle reports whether the server has one client, whose capabilities it may use.
 func (c *Client) isSingle() bool { return c.isFirst && c.config.MCP.SingleClient }
-
-// isPrivate is false for a connection that all share, and for the one that a
-// client would have had without the proxy.
-func (c *Client) isPrivate() bool {
-	return c.config.Isolate != config.IsolateOff && (!c.isFirst || !c.config.MCP.Transparent)
-}
 
 func (c *Client) currentScope() string {
 	c.pool.mu.Lock()
@@ -153,7 +148,7 @@ func (c *Client) acquire(ctx context.Context) (*session, *tool.Failure) {
 func (c *Client) current() (*session, *dial) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if s := c.session; s != nil && s.usable.Err() == nil {
+	if s := c.usableSession(); s != nil {
 		s.hold()
 		return s, nil
 	}
@@ -165,7 +160,20 @@ func (c *Client) current() (*session, *dial) {
 func (c *Client) liveSession() *session {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.session
+	return c.usableSession()
+}
+
+// usableSession returns the session or nil, under mu. It gives up one that was
+// opened before its caller came, if the server would have started otherwise for them.
+func (c *Client) usableSession() *session {
+	s := c.session
+	if s != nil && s.predatesCaller() {
+		s.giveUp(fault("the MCP session is being replaced by its caller's own"))
+	}
+	if s == nil || s.usable.Err() != nil {
+		return nil
+	}
+	return s
 }
 
 // drain takes back a signal.

@@ -31,7 +31,7 @@ type credentials struct {
 
 // credentialsOf returns a caller's credentials, which are last if they have not changed. last may be nil.
 func (p *Pool) credentialsOf(caller *tool.Client, last *credentials) (*credentials, *tool.Failure) {
-	if !p.actsForUsers() {
+	if !p.config.ActsForUsers() {
 		return p.configured, nil
 	}
 	values, _ := p.callerValues(caller)

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -36,18 +35,6 @@ func environment(parent []string, settings *config.MCP) []string {
 		env = append(env, name+"="+settings.Env[name])
 	}
 	return env
-}
-
-// chosenBrowser matches the settings by which an operator gives Playwright's server a profile or a browser.
-var chosenBrowser = regexp.MustCompile(`^(--|PLAYWRIGHT_MCP_)(?i:user.data.dir|cdp.endpoint|extension|config|isolated)\b`)
-
-// withoutSharedProfile keeps Playwright's browser profile in memory. By default all
-// its processes use one folder, through which one user's sign-in would reach the next.
-func withoutSharedProfile(env, args []string) []string {
-	if slices.ContainsFunc(slices.Concat(env, args), chosenBrowser.MatchString) {
-		return env
-	}
-	return append(env, "PLAYWRIGHT_MCP_ISOLATED=true")
 }
 
 // findProgram looks on the child's own PATH, if it has one, before exec looks on the proxy's.

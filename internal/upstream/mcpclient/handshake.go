@@ -82,7 +82,7 @@ func (c *Client) openWith(method string, oldTransport bool) (*session, *failed) 
 
 func (s *session) connect(oldTransport bool) (f *failed) {
 	if s.client.pool.hasChild() {
-		if s.child, f = startChild(s.client); f == nil {
+		if s.child, f = startChild(s); f == nil {
 			s.link = newStdio(s)
 		}
 		return f
@@ -123,7 +123,7 @@ func (s *session) shakeHands(method string) *failed {
 		f.Detail = s.detail(h.Revision)
 		return f
 	}
-	s.handshake = h
+	s.handshake, s.keepsFiles = h, s.child != nil && keepsFiles.MatchString(mcpwire.Parse(h.Info).Text("name"))
 	if s.revision.Store(h.Revision); method == initialize {
 		s.link.tell(&jsonrpc.Request{Method: "notifications/initialized", Params: []byte("{}")})
 	}
@@ -189,7 +189,7 @@ func (s *session) explain(f *failed) *failed {
 		return f
 	}
 	f.Detail = classify.OneLine(f.Detail + " " + s.child.lastLines.text(s.client.redactor()))
-	if s.client.pool.actsForUsers() { // as auth, it counts against no other user
+	if s.client.config.ActsForUsers() { // as auth, it counts against no other user
 		f.Type, f.Advice = tool.Auth, "Nothing was sent. The server was started with this user's credentials, which may be the cause. Tell the user."
 	}
 	return f

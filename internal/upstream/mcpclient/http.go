@@ -137,7 +137,7 @@ func (l *httpLink) do(request *http.Request, with *credentials, isWrite bool) (r
 		if len(cookies) < maxCookies {
 			c.cookies.SetCookies(r.URL, response.Cookies())
 		}
-		with.refused.Store(response.StatusCode == http.StatusUnauthorized && c.pool.actsForUsers())
+		with.refused.Store(response.StatusCode == http.StatusUnauthorized && c.config.ActsForUsers())
 		return response, nil
 	}
 	response, err = upstream.Redirects{KeepMethod: true}.Do(upstream.RoundTripFunc(hop), request)

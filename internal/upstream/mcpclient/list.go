@@ -116,7 +116,7 @@ func (p *Pool) knownList(digest [sha256.Size]byte) *List {
 func (p *Pool) take(c *Client, list *List) {
 	p.mu.Lock()
 	old, common := c.list.Swap(list), p.List()
-	isCommon := !p.actsForUsers() && (c.scope == everyone || !c.used.Load())
+	isCommon := !p.config.ActsForUsers() && (c.scope == everyone || !c.used.Load())
 	differs := common == nil || common.Digest != list.Digest
 	if isCommon {
 		p.list.Store(list)

@@ -29,6 +29,8 @@ const everyone = ""
 // Shared is what all of a proxy's pools have in common. It outlasts a reload.
 type Shared struct {
 	Limits func() config.Limits
+	// OneClient says that the config names one client, which then has a server's usual files.
+	OneClient atomic.Bool
 
 	audience atomic.Pointer[Audience]
 	sessions atomic.Uint64 // how many there have been
@@ -87,7 +89,7 @@ func newPool(u *config.Upstream, o upstream.Options, shared *Shared, onList func
 		cookieless.Header.Del("Cookie")
 		p.transport = upstream.NewTransport(&cookieless, o)
 	}
-	if p.actsForUsers() {
+	if p.config.ActsForUsers() {
 		close(p.tried)
 		return p
 	}
@@ -99,9 +101,6 @@ func newPool(u *config.Upstream, o upstream.Options, shared *Shared, onList func
 }
 
 func (p *Pool) hasChild() bool { return p.config.MCP.Command != "" }
-
-// actsForUsers reports whether the server's credentials come from each caller.
-func (p *Pool) actsForUsers() bool { return len(p.config.CallerHeaders) > 0 }
 
 // Tried is closed once the first connection has worked or failed, or has taken
 // so long that the other upstreams should not wait for it.
@@ -215,9 +214,13 @@ func (p *Pool) start(caller *tool.Client, scope string, with *credentials, after
 	return c
 }
 
+// place gives a connection to a caller. Only a proxy's sole caller, who names no
+// user, keeps the files that the server would have had without the proxy.
 func (p *Pool) place(c *Client, caller *tool.Client, scope string) {
 	p.clients[scope] = c
 	c.scope, c.caller, c.lastUsed = scope, caller.Name, time.Now()
+	isOperator := scope == "\n" || scope == caller.Name+"\n" && p.shared.OneClient.Load()
+	c.ownFiles.Store(scope != everyone && !isOperator)
 	c.idle = time.AfterFunc(p.shared.Limits().MCPIdle, func() { p.endIfIdle(c) })
 }
 

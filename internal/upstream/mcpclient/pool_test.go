@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -86,6 +87,25 @@ func TestWhoSharesAChild(t *testing.T) {
 		equal(t, string(how), got, want)
 		starts, _ := os.ReadFile(u.MCP.Env["FAKE_STARTS"])
 		equal(t, "children started", strings.Count(string(starts), "\n"), len(numbers))
+	}
+}
+
+func TestOnlyASoleCallerHasTheServersUsualFiles(t *testing.T) {
+	t.Parallel()
+	s := connect(t, isolated(childUpstream("fake"), config.IsolateSession))
+	s.shared.OneClient.Store(true)
+	file := regexp.MustCompile(`MEMORY_FILE_PATH=memory\.\w+\.jsonl`)
+	for _, sole := range []*subject{s, s.as("app", "")} {
+		if env := sole.value("env", arguments{}); strings.Contains(env, "MEMORY_FILE_PATH") || strings.Contains(env, "PLAYWRIGHT") {
+			t.Errorf("%q got %s", sole.caller.Name, env)
+		}
+	}
+	s.shared.OneClient.Store(false)
+	seen := map[string]bool{"": true}
+	for _, other := range []*subject{s.as("b", ""), s.as("app", "ann"), s.as("b", "ann"), s.as("", "../ann"), s.in("chat")} {
+		own := file.FindString(other.value("env", arguments{}))
+		equal(t, "the file "+own+" is another's", seen[own], false)
+		seen[own] = true
 	}
 }
 

@@ -56,21 +56,14 @@ func (v Server) Attach(ctx context.Context, peer *tool.Peer) error {
 		c.peer.Store(peer)
 		signal(c.attached)
 	}
-	for attached, tries := false, 1; !attached; tries++ {
-		failure := v.pool.withSession(ctx, v.caller, v.session, func(s *session) {
-			if attached = s.peer == s.client.peer.Load(); !attached {
-				s.giveUp(fault("the MCP session is being replaced by its client's own"))
-			}
-		})
-		switch {
-		case failure == nil:
-		case failure.Rule == upstream.SignInRule:
+	for tries := 1; ; tries++ {
+		switch failure := v.pool.withSession(ctx, v.caller, v.session, func(*session) {}); {
+		case failure == nil || failure.Rule == upstream.SignInRule:
 			return nil
 		case v.pool.hasChild() || failure.Type != tool.Transient && failure.Type != tool.Server || tries >= maxAttachTries || !clock.Sleep(ctx, v.pool.timing.minBackoff):
 			return errors.New(describe(failure))
 		}
 	}
-	return nil
 }
 
 // Tell passes on a message of the single client's that concerns the whole

@@ -33,6 +33,8 @@ type session struct {
 	peer   *tool.Peer // the single client in whose name it was opened, or nil
 	link   link
 	child  *child // nil over HTTP
+	// ownFiles says that its child was told to keep out of the server's usual files.
+	ownFiles bool
 
 	// usable ends when no more calls should start, and alive when those that
 	// are running can no longer be answered. Each one's cause says why.
@@ -40,13 +42,14 @@ type session struct {
 	giveUp, end   context.CancelCauseFunc
 	lost          atomic.Bool // the server has forgotten it
 
-	handshake Handshake
-	revision  atomic.Value   // a string, empty while initialize is unanswered
-	logLevel  atomic.Value   // a string: the last that the server was told
-	stale     chan struct{}  // the tools should be listed again
-	calls     sync.WaitGroup // those that hold it
-	attempts  attempts
-	running   sync.WaitGroup
+	handshake  Handshake
+	keepsFiles bool           // it is a child whose state is known to be on disk
+	revision   atomic.Value   // a string, empty while initialize is unanswered
+	logLevel   atomic.Value   // a string: the last that the server was told
+	stale      chan struct{}  // the tools should be listed again
+	calls      sync.WaitGroup // those that hold it
+	attempts   attempts
+	running    sync.WaitGroup
 
 	lastID    atomic.Int64
 	inFlight  sync.Map // jsonrpc.ID → *exchange
@@ -64,7 +67,7 @@ type session struct {
 
 func newSession(c *Client) *session {
 	s := &session{
-		client: c, serial: c.pool.shared.sessions.Add(1), peer: c.peer.Load(),
+		client: c, serial: c.pool.shared.sessions.Add(1), peer: c.peer.Load(), ownFiles: c.ownFiles.Load(),
 		stale: make(chan struct{}, 1), acknowledged: make(chan struct{}, 1), subscribed: map[string]func(){},
 	}
 	s.alive, s.end = context.WithCancelCause(c.ctx)
@@ -116,6 +119,12 @@ func (s *session) awaiting(id jsonrpc.ID) *exchange {
 	found, _ := s.inFlight.Load(id)
 	x, _ := found.(*exchange)
 	return x
+}
+
+// predatesCaller reports whether the server was introduced to another client than
+// its single one, or has opened files that are not its caller's.
+func (s *session) predatesCaller() bool {
+	return s.peer != s.client.peer.Load() || s.keepsFiles && s.ownFiles != s.client.ownFiles.Load()
 }
 
 func (s *session) sessionless() bool { return s.revision.Load().(string) >= mcpwire.Sessionless }

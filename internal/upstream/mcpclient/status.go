@@ -19,7 +19,7 @@ func (p *Pool) Problem() (problem string) {
 		if f == nil {
 			return ""
 		}
-		if !p.actsForUsers() || f.Type == tool.Transient || f.Type == tool.Server {
+		if !p.config.ActsForUsers() || f.Type == tool.Transient || f.Type == tool.Server {
 			problem = max(problem, describe(f)) // the same one each time
 		}
 	}
@@ -46,7 +46,7 @@ func (p *Pool) Restarts() Restarts {
 
 // noteRestart comes once the child is gone, so that all of its output has been read.
 func (c *Client) noteRestart(s *session) {
-	if c.ctx.Err() != nil || s.peer != c.peer.Load() { // the proxy itself had no more use for it
+	if c.ctx.Err() != nil || s.predatesCaller() { // the proxy itself had no more use for it
 		return
 	}
 	reason, output := context.Cause(s.usable).Error(), s.child.lastLines.all(c.redactor())

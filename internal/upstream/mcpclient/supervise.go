@@ -92,7 +92,7 @@ func (c *Client) connect() (*session, *tool.Failure) {
 	if f != nil {
 		return nil, unavailable(f)
 	}
-	if c.handshake.Store(&s.handshake); !c.pool.actsForUsers() {
+	if c.handshake.Store(&s.handshake); !c.config.ActsForUsers() {
 		c.pool.handshake.Store(new(s.handshake))
 	}
 	if f := c.learnTools(s.usable, s); f != nil {
@@ -146,7 +146,7 @@ func (c *Client) watch(s *session) {
 			return
 		}
 		// A server that refuses a user's token, or asks for patience, still has the session.
-		if f == nil || c.pool.actsForUsers() && (f.Type == tool.Auth || f.Type == tool.Quota || f.Type == tool.RateLimit) {
+		if f == nil || c.config.ActsForUsers() && (f.Type == tool.Auth || f.Type == tool.Quota || f.Type == tool.RateLimit) {
 			c.setProblem(nil)
 			missed, wait = 0, c.timing.relist
 			continue
@@ -164,7 +164,7 @@ func (c *Client) watch(s *session) {
 
 // retire closes a session once its calls have had their answers.
 func (c *Client) retire(s *session) {
-	if c.isFirst { // the others have no problem until somebody wants them again
+	if c.isFirst && !s.predatesCaller() { // the others have no problem until somebody wants them again
 		c.setProblem(&asFailed(context.Cause(s.usable), true).Failure)
 	}
 	c.mu.Lock()
