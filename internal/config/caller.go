@@ -15,8 +15,8 @@ import (
 	"toolproxy/internal/tool"
 )
 
-// A ${header:NAME} is kept in its value as NAME between two noncharacters, which
-// Unicode sets aside for such marks, until a call fills it in.
+// Until a call fills it in, a ${header:NAME} is kept as NAME between two marks.
+// They are noncharacters, which Unicode sets aside for such use.
 const openMark, closeMark = "\uFDD0", "\uFDD1"
 
 var callerHeader = regexp.MustCompile(openMark + "[^" + closeMark + "]*" + closeMark)
@@ -38,18 +38,25 @@ func (l *loader) markCallerHeader(name string, n *jsontree.Value) string {
 	case name == "Authorization":
 		return l.failToExpand(n, "a caller's Authorization header holds the proxy's own key, which is never passed on; take the credential from another header")
 	}
-	l.misplaced[n] = true // until an upstream takes it
 	return openMark + name + closeMark
 }
 
-// takeCallerValues moves each value with a ${header:NAME} out of Header, Query and Env.
-func (u *Upstream) takeCallerValues(places ...value) {
-	for _, v := range places {
-		anyPart(v.Value, func(part *jsontree.Value) bool {
-			delete(v.loader.misplaced, part)
-			return false
-		})
+// forbidCallerHeaders records a mistake for each ${header:NAME} inside v that no
+// call would fill in. The keys lead from the top of the file to v.
+func (v value) forbidCallerHeaders(keys ...string) {
+	if len(keys) > 2 && keys[0] == "upstreams" && slices.Contains([]string{"headers", "query", "mcp.env"}, strings.Join(keys[2:], ".")) {
+		return
 	}
+	if v.isScalar() && strings.Contains(v.Text, openMark) {
+		v.fail("${header:NAME} works only in an upstream's headers and query, and in a child's env")
+	}
+	for _, m := range v.Children() {
+		v.child(m).forbidCallerHeaders(append(keys, m.Name)...)
+	}
+}
+
+// takeCallerValues moves each value with a ${header:NAME} out of Header, Query and Env.
+func (u *Upstream) takeCallerValues() {
 	needsCaller := func(texts ...string) bool {
 		marks := callerHeader.FindAllString(strings.Join(texts, ""), -1)
 		for _, mark := range marks {
@@ -62,7 +69,7 @@ func (u *Upstream) takeCallerValues(places ...value) {
 	if u.MCP != nil {
 		u.caller.env = extract(u.MCP.Env, func(text string) bool { return needsCaller(text) })
 	}
-	u.CallerHeaders = slices.Compact(slices.Sorted(slices.Values(u.CallerHeaders)))
+	u.CallerHeaders = sortedSet(u.CallerHeaders)
 }
 
 func markedName(mark string) string { return strings.Trim(mark, openMark+closeMark) }
@@ -137,5 +144,5 @@ func CallerSecrets(caller *tool.Client) []string {
 			l.keepTokens("Basic " + text) // the config may supply the scheme
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(l.secrets)))
+	return sortedSet(l.secrets)
 }

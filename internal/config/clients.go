@@ -23,7 +23,7 @@ func (c *Config) readClients(all value) {
 	for name, v := range all.named() {
 		v.checkKeys(clientKeys)
 		key := v.require("key")
-		client := Client{tool.Client{Name: name, Tools: v.get("tools").globs(), Admin: v.get("admin").boolean()}, key.secret()}
+		client := Client{tool.Client{Name: name, Tools: v.get("tools").globs(), Admin: v.get("admin").boolean(false)}, key.secret()}
 		if owner, taken := owners[client.Key]; taken && client.Key != "" {
 			key.fail("the client %q has the same key; each client needs its own", owner)
 		}
@@ -41,7 +41,7 @@ func (c *Config) readClients(all value) {
 		}
 	}
 	key := Secret(strings.TrimSpace(os.Getenv(KeyVariable)))
-	// A client of the file that has this very key keeps what the file allows it.
+	// If a client in the file has the same key, the file decides what that key may do.
 	if _, taken := owners[key]; key != "" && !taken {
 		all.loader.keepSecret(string(key))
 		checkKey(value{origin: Origin{Path: "$" + KeyVariable}, loader: all.loader}, key)

@@ -2,16 +2,18 @@
 // filled in and its policies inherited, or into a list of all its mistakes. It
 // uses no network: package catalog makes tools of these values.
 //
-// The text becomes a tree (source.go, tree.go, variables.go), which the other
+// The text becomes a tree (source.go, json.go, variables.go), which the other
 // files read through the type value. A getter that meets a mistake records it
 // and returns its fallback, so that reading goes on to the end of the file.
 package config
 
 import (
-	"fmt"
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"go.yaml.in/yaml/v4"
 
 	"toolproxy/internal/repair"
 	"toolproxy/internal/store"
@@ -26,14 +28,15 @@ type Config struct {
 	Limits     Limits
 	Upstreams  []*Upstream // in file order
 	LocalTools []string    // the names under local_tools: see LocalPolicy
-	// CallerHeaders are those of all the upstreams.
+	// CallerHeaders joins the CallerHeaders of all the upstreams.
 	CallerHeaders []string
 	// Secrets holds every credential, for the redactor.
 	Secrets []string
 	// Files holds the config file and each local file that it names, for reload.
 	Files    []string
 	Warnings Mistakes
-	// Reads (each fallback and confirm) and ToolGlobs name tools, so only the catalog can check them.
+	// Reads holds the tool that each fallback and confirm names, and ToolGlobs the
+	// clients' globs. Only the catalog knows the tools, so it checks these.
 	Reads, ToolGlobs []Reference
 
 	defaultRepair repair.Policy
@@ -50,17 +53,12 @@ type Reference struct {
 // Load reads a config file. If the file is wrong, the error is Mistakes, and
 // the Config holds what could be read, which is good only for finding more.
 func Load(path string) (*Config, error) {
-	data, err := readFile(path, maxConfigBytes)
+	l, root, err := open(path)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the config %s: %w", path, err)
-	}
-	if path, err = filepath.Abs(path); err != nil {
 		return nil, err
 	}
-	l := newLoader(filepath.Dir(path))
-	l.path = path
-	c, err := l.load(data)
-	c.Files = slices.Insert(c.Files, 0, path)
+	c, err := l.load(root)
+	c.Files = slices.Insert(c.Files, 0, l.path)
 	return c, err
 }
 
@@ -70,48 +68,48 @@ func Parse(data []byte, dir string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newLoader(dir).load(data)
+	l := newLoader(dir)
+	return l.load(l.parse(data))
 }
 
-func (l *loader) load(data []byte) (*Config, error) {
-	root := l.parse(data)
-	if root == nil {
-		return l.finish(&Config{})
-	}
-	takeKeys(root, holdsAnchors)
+func (l *loader) load(root *yaml.Node) (*Config, error) {
 	clientFile := l.takeClientFile(root)
-	top := value{l.tree(root), Origin{Line: root.Line}, l}
+	top := l.tree(root).checkKeys(topKeys)
 	c := readConfig(top)
 	if clientFile != nil {
 		c.readServers(value{clientFile, top.origin, l}, top.get("defaults"))
+	}
+	for _, u := range c.Upstreams {
+		c.CallerHeaders = sortedSet(append(c.CallerHeaders, u.CallerHeaders...))
+		u.SignIn.ConfigFile = l.path
 	}
 	return l.finish(c)
 }
 
 func readConfig(top value) *Config {
-	top.checkKeys(topKeys)
-	defaults := builtInPolicy().with(top.get("defaults").checkKeys(defaultsKeys))
+	top.forbidCallerHeaders()
+	defaults := builtInDefaults()
+	defaults.readPolicy(top.get("defaults").checkKeys(defaultsKeys))
 	c := &Config{Listen: readListen(top.get("listen")), Limits: readLimits(top.get("limits"))}
 	c.readClients(top.get("clients"))
 	c.readStore(top.get("store"))
-	c.readLocalTools(top.get("local_tools"), defaults)
+	c.readLocalTools(top.get("local_tools"), defaults.Defaults)
 	for name, v := range top.get("upstreams").named() {
 		c.Upstreams = append(c.Upstreams, readUpstream(name, v, defaults))
 	}
 	return c
 }
 
-func (c *Config) readLocalTools(tools value, defaults inherited) {
+func (c *Config) readLocalTools(tools value, defaults *ToolEntry) {
 	c.defaultRepair = defaults.repairPolicy()
 	c.localPolicies = map[string]*repair.Policy{}
 	for name, v := range tools.named() {
-		p := defaults
-		p.readRepair(v.checkKeys(localToolKeys).get("repair"))
+		e := *defaults
+		e.readRepair(v.checkKeys(localToolKeys).get("repair"))
 		c.LocalTools = append(c.LocalTools, name)
-		c.localPolicies[name] = new(p.repairPolicy())
-		if lower := strings.ToLower(name); c.localPolicies[lower] == nil {
-			c.localPolicies[lower] = c.localPolicies[name]
-		}
+		policy, lower := new(e.repairPolicy()), strings.ToLower(name)
+		c.localPolicies[lower] = cmp.Or(c.localPolicies[lower], policy)
+		c.localPolicies[name] = policy
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -194,7 +195,7 @@ upstreams:
 	equal(t, "child", *child.MCP, MCP{Command: filepath.Join(dir, "bin", "server"), Args: []string{"-y", "8080"}, Env: map[string]string{"MODE": "fast"}, Dir: dir})
 	equal(t, "files", c.Files, []string{filepath.Join(dir, "ops.key")})
 	equal(t, "MCP url", remote.URL.String(), "https://mcp.example.com/mcp/?a=1")
-	equal(t, "oauth2", *remote.OAuth2, OAuth2{"https://id.example.com/token", "id", "s3cret", []string{"read", "write"}, nil})
+	equal(t, "oauth2", *remote.OAuth2, OAuth2{"https://id.example.com/token", "id", "s3cret", []string{"read", "write"}, url.Values{}})
 }
 
 func TestLoadStartsPathsAtTheFilesFolder(t *testing.T) {

@@ -1,12 +1,16 @@
 package config
 
 import (
+	"cmp"
+	"crypto/x509"
 	"encoding/base64"
 	"net/http"
 	"net/url"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+
+	"toolproxy/internal/textfile"
 )
 
 // OAuth2 is a client-credentials grant.
@@ -41,9 +45,7 @@ func (u *Upstream) SignsIn() bool {
 // the upstream's own certificate authorities.
 func (u *Upstream) readCredentials(v value) (authorities string) {
 	u.Header = readHeaders(v.get("headers"))
-	for name, member := range v.get("query").noteSecrets().entries() {
-		u.Query[name] = member.texts()
-	}
+	u.Query = readQuery(v.get("query"))
 	if grant := v.get("oauth2"); grant.given() {
 		u.OAuth2 = readOAuth2(grant)
 		if u.Header.Get("Authorization") != "" {
@@ -74,18 +76,21 @@ func readHeaders(all value) http.Header {
 	return header
 }
 
+func readQuery(v value) url.Values {
+	query := url.Values{}
+	for name, member := range v.noteSecrets().entries() {
+		query[name] = member.texts()
+	}
+	return query
+}
+
 func readOAuth2(v value) *OAuth2 {
 	v.checkKeys(oauth2Keys)
 	grant := &OAuth2{
 		ClientID:     strings.TrimSpace(v.require("client_id").noteSecrets().textOrEmpty()),
 		ClientSecret: v.require("client_secret").secret(),
 		Scopes:       strings.Fields(strings.Join(v.get("scopes").texts(), " ")),
-	}
-	for name, member := range v.get("params").noteSecrets().entries() {
-		if grant.Params == nil {
-			grant.Params = url.Values{}
-		}
-		grant.Params[name] = member.texts()
+		Params:       readQuery(v.get("params")),
 	}
 	v.get("params").forbid("it has a key of its own under oauth2", "scope", "client_id", "client_secret")
 	if address := v.require("token_url").httpURL(); address != nil {
@@ -160,4 +165,26 @@ func (v value) headerName(fallback string) string {
 	return parseAs(v, fallback, "a header's name", func(name string) (string, bool) {
 		return name, httpguts.ValidHeaderFieldName(name)
 	})
+}
+
+const maxCABytes = 4 << 20
+
+// readCA returns the system's certificate authorities with those of the file
+// that v names, and the file's text.
+func readCA(v value) (*x509.CertPool, string) {
+	path, ok := v.scalar()
+	if !ok {
+		return nil, ""
+	}
+	data, err := v.loader.read(path, maxCABytes)
+	if err != nil {
+		v.fail("cannot read %.200q: %v", v.Written(), err)
+		return nil, ""
+	}
+	system, _ := x509.SystemCertPool() // a system without any is no reason to refuse the file's
+	pool, text := cmp.Or(system, x509.NewCertPool()), string(textfile.Decode(data))
+	if !pool.AppendCertsFromPEM([]byte(text)) {
+		v.fail("%.200q holds no PEM certificate", v.Written())
+	}
+	return pool, text
 }

@@ -29,7 +29,7 @@ func (u *Upstream) readHandWritten(v value) {
 	} else if !tools.given() {
 		v.fail("it has no tools; give it tools, openapi, mcp or passthrough")
 	}
-	u.Faulty = !tools.is(mapping)
+	u.Faulty = !tools.Is(mapping)
 	for name, entry := range tools.named() {
 		u.Tools = append(u.Tools, u.readHandWrittenTool(name, entry))
 	}
@@ -55,18 +55,16 @@ func (u *Upstream) readHandWrittenTool(name string, v value) *ToolEntry {
 		HeaderArguments: v.get("header_arguments").texts(),
 		FileArguments:   v.get("file_arguments").texts(),
 	}.Compile()
-	if err != nil {
-		v.fail("%v", err)
-	}
+	v.check(err)
 	return e
 }
 
 func readPath(entry value) string {
 	v := entry.get("path")
-	if !v.given() && (entry.is(mapping) || entry.is(null)) {
+	if !v.given() && entry.Is(mapping, null) {
 		entry.fail(`path is missing; to call the upstream's url itself, write path: ""`)
 	}
-	if v.is(mapping) {
+	if v.Is(mapping) {
 		v.fail(`a path that starts with { needs quotes, or a slash before it: "/{name}"`)
 		return ""
 	}

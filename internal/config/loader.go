@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -9,76 +8,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
+
+	"go.yaml.in/yaml/v4"
 
 	"toolproxy/internal/jsontree"
-	"toolproxy/internal/redact"
 )
 
-// Mistake is one thing wrong with a config. Its text holds no credential.
-type Mistake struct {
-	Line int // 0 if it is not in the file
-	Text string
-}
-
-func (m Mistake) String() string {
-	if m.Line == 0 {
-		return m.Text
-	}
-	return fmt.Sprintf("line %d: %s", m.Line, m.Text)
-}
-
-// Mistakes is every mistake of a config, in the order of their lines.
-type Mistakes []Mistake
-
-func (all Mistakes) Error() string { return strings.Join(all.Lines(), "\n") }
-
-// Lines returns the text of each mistake, with its line number.
-func (all Mistakes) Lines() (lines []string) {
-	for _, m := range all {
-		lines = append(lines, m.String())
-	}
-	return lines
-}
-
-// Summary is Lines for a log. A large OpenAPI document can have hundreds of warnings.
-func (all Mistakes) Summary() []string {
-	const most = 20
-	if len(all) <= most {
-		return all.Lines()
-	}
-	return append(all[:most].Lines(), fmt.Sprintf("there are %d more warnings, which `toolproxy check` lists", len(all)-most))
-}
-
-// Tidy masks the secrets in the mistakes, orders them by line, and drops repeats.
-// Our own texts quote no credential, but a library's error might.
-func (all Mistakes) Tidy(secrets []string) Mistakes {
-	redactor := redact.New(secrets...)
-	var tidy Mistakes
-	seen := map[Mistake]bool{}
-	for _, m := range all {
-		if m.Text = redactor.String(m.Text); !seen[m] {
-			seen[m], tidy = true, append(tidy, m)
-		}
-	}
-	slices.SortStableFunc(tidy, func(a, b Mistake) int { return cmp.Compare(a.Line, b.Line) })
-	return tidy
-}
-
-// Origin is where something stands in the file.
-type Origin struct {
-	Line int
-	Path string // such as upstreams.weather.url
-}
-
-// Mistake words a mistake or a warning about what stands there.
-func (o Origin) Mistake(format string, args ...any) Mistake {
-	text := fmt.Sprintf(format, args...)
-	if o.Path != "" {
-		text = o.Path + ": " + text
-	}
-	return Mistake{o.Line, text}
-}
+const maxConfigBytes = 16 << 20
 
 // loader gathers what one reading of a file finds on its way.
 type loader struct {
@@ -91,13 +27,23 @@ type loader struct {
 	reads    []Reference
 	// outside holds the parts of each scalar that came from the environment or a file.
 	outside  map[*jsontree.Value][]string
-	expanded int // the bytes that variables have stood for
-	// misplaced holds the scalars with a ${header:NAME} that no upstream has taken.
-	misplaced map[*jsontree.Value]bool
+	expanded int // the total size of the variables expanded so far
 }
 
 func newLoader(dir string) *loader {
-	return &loader{dir: dir, outside: map[*jsontree.Value][]string{}, misplaced: map[*jsontree.Value]bool{}}
+	return &loader{dir: dir, outside: map[*jsontree.Value][]string{}}
+}
+
+// open starts to read a config file, and returns its top-level map.
+func open(path string) (*loader, *yaml.Node, error) {
+	data, readErr := readFile(path, maxConfigBytes)
+	absolute, err := filepath.Abs(path)
+	if err = errors.Join(readErr, err); err != nil {
+		return nil, nil, fmt.Errorf("cannot read the config %s: %w", path, err)
+	}
+	l := newLoader(filepath.Dir(absolute))
+	l.path = absolute
+	return l, l.parse(data), nil
 }
 
 func (l *loader) fail(line int, format string, args ...any) {
@@ -105,22 +51,15 @@ func (l *loader) fail(line int, format string, args ...any) {
 }
 
 func (l *loader) finish(c *Config) (*Config, error) {
-	for n := range l.misplaced {
-		l.fail(n.Source.Line, "${header:NAME} works only in an upstream's headers and query, and in a child's env")
-	}
-	for _, u := range c.Upstreams {
-		c.CallerHeaders = append(c.CallerHeaders, u.CallerHeaders...)
-		u.SignIn.ConfigFile = l.path
-	}
-	c.CallerHeaders = slices.Compact(slices.Sorted(slices.Values(c.CallerHeaders)))
-	c.Secrets = slices.Compact(slices.Sorted(slices.Values(l.secrets)))
-	c.Files = slices.Compact(slices.Sorted(slices.Values(l.files)))
-	c.Warnings, c.Reads = l.warnings.Tidy(c.Secrets), l.reads
+	c.Secrets, c.Files, c.Reads = sortedSet(l.secrets), sortedSet(l.files), l.reads
+	c.Warnings = l.warnings.Tidy(c.Secrets)
 	if len(l.mistakes) > 0 {
 		return c, l.mistakes.Tidy(c.Secrets)
 	}
 	return c, nil
 }
+
+func sortedSet(texts []string) []string { return slices.Compact(slices.Sorted(slices.Values(texts))) }
 
 // resolve makes a path of the config absolute.
 func (l *loader) resolve(path string) string {

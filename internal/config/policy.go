@@ -50,7 +50,7 @@ type Cache struct{ TTL, Stale time.Duration }
 // Breaker is when an upstream's circuits open, and how far apart their probes are.
 type Breaker struct {
 	FailureThreshold int
-	ThresholdSet     bool // the file gives it, at any level, so it is no default
+	ThresholdSet     bool // the file gives FailureThreshold, so it is exact
 	ResetTimeout     time.Duration
 }
 
@@ -60,66 +60,67 @@ type Rate struct {
 	Per   time.Duration
 }
 
-// inherited is the policy at one level: defaults, an upstream or a tool. Zero
-// in Timeout, Deadline or effect means that no level so far has set it.
-type inherited struct {
-	Policy
-	effect tool.Effect
-	// What is off keeps its settings, for a lower level that turns it on.
-	repairOff, cacheOff bool
+// Policy is inherited by copying. An upstream starts as a copy of the defaults,
+// a tool as a copy of its upstream's Defaults, and each then reads its own keys.
 
-	breaker         Breaker
-	rateLimit       Rate
-	sharedRateLimit Rate
-	maxConcurrency  int
-	toolSearch      bool
-	isolate         Isolation
-}
-
-func builtInPolicy() inherited {
-	return inherited{
-		Policy: Policy{
+func builtInDefaults() *Upstream {
+	return &Upstream{
+		Breaker:        Breaker{FailureThreshold: 5, ResetTimeout: 500 * time.Millisecond},
+		MaxConcurrency: 1024,
+		Isolate:        IsolateUser,
+		Defaults: &ToolEntry{cacheOff: true, policy: Policy{
 			Retry:          Retry{MaxAttempts: 3, BaseDelay: time.Second, MaxDelay: 30 * time.Second},
 			Repair:         repair.DefaultPolicy(),
 			MaxResultBytes: 100_000,
 			Cache:          Cache{Stale: time.Hour},
-		},
-		cacheOff:       true,
-		breaker:        Breaker{FailureThreshold: 5, ResetTimeout: 500 * time.Millisecond},
-		maxConcurrency: 1024,
-		isolate:        IsolateUser,
+		}},
 	}
 }
 
-// with returns the policy of the level below p, which v describes.
-func (p inherited) with(v value) inherited {
+// readPolicy reads the policy keys of defaults, or of an upstream.
+func (u *Upstream) readPolicy(v value) {
+	u.MaxConcurrency = v.get("max_concurrency").count(u.MaxConcurrency)
+	u.RateLimit = unlessOff(v.get("rate_limit"), u.RateLimit, value.rate)
+	u.SharedRateLimit = unlessOff(v.get("shared_rate_limit"), u.SharedRateLimit, value.rate)
+	u.ToolSearch = v.get("tool_search").boolean(u.ToolSearch)
+	if isolate := v.get("isolate"); isolate.off() {
+		u.Isolate = IsolateOff
+	} else {
+		u.Isolate = oneOf(isolate, u.Isolate, IsolateUser, IsolateSession, IsolateOff)
+	}
+
+	breaker := v.get("breaker").checkKeys(breakerKeys)
+	u.Breaker.FailureThreshold = breaker.get("failure_threshold").count(u.Breaker.FailureThreshold)
+	u.Breaker.ResetTimeout = breaker.get("reset_timeout").duration(u.Breaker.ResetTimeout)
+	u.Breaker.ThresholdSet = u.Breaker.ThresholdSet || breaker.Has("failure_threshold")
+
+	u.Defaults.Unlisted = u.ToolSearch
+	u.Defaults.readPolicy(v)
+}
+
+// readPolicy reads the policy keys that may stand at any level.
+func (e *ToolEntry) readPolicy(v value) {
+	e.Effect = oneOf(v.get("effect"), e.Effect, tool.Read, tool.Idempotent, tool.Write)
+	p := &e.policy
 	p.Timeout = v.get("timeout").duration(p.Timeout)
 	p.Deadline = v.get("deadline").duration(p.Deadline)
-	p.effect = oneOf(v.get("effect"), p.effect, tool.Read, tool.Idempotent, tool.Write)
 	p.MaxResultBytes = v.get("max_result_bytes").smallBytes(p.MaxResultBytes)
-	p.maxConcurrency = v.get("max_concurrency").count(p.maxConcurrency)
 	p.IdempotencyHeader = unlessOff(v.get("idempotency_header"), p.IdempotencyHeader, value.headerName)
 	p.Fallback = unlessOff(v.get("fallback"), p.Fallback, value.fallback)
 	p.HedgeAfter = unlessOff(v.get("hedge_after"), p.HedgeAfter, value.duration)
-	p.rateLimit = unlessOff(v.get("rate_limit"), p.rateLimit, value.rate)
-	p.sharedRateLimit = unlessOff(v.get("shared_rate_limit"), p.sharedRateLimit, value.rate)
 	p.KeepResults = unlessOff(v.get("keep_results"), p.KeepResults, value.duration)
 	p.RespondWithin = unlessOff(v.get("respond_within"), p.RespondWithin, value.duration)
 	p.Validate = oneOf(v.get("validate"), p.Validate, Strict, Advise)
-	if search := v.get("tool_search"); search.given() {
-		p.toolSearch = search.boolean()
-	}
-	p.isolate = readIsolation(v.get("isolate"), p.isolate)
-	p.readRetry(v.get("retry"))
-	p.readRepair(v.get("repair"))
-	p.readCache(v.get("cache"))
-	p.readRules(v.get("errors"))
+	p.Retry.read(v.get("retry"))
+	e.readRepair(v.get("repair"))
 
-	breaker := v.get("breaker").checkKeys(breakerKeys)
-	p.breaker.FailureThreshold = breaker.get("failure_threshold").count(p.breaker.FailureThreshold)
-	p.breaker.ResetTimeout = breaker.get("reset_timeout").duration(p.breaker.ResetTimeout)
-	p.breaker.ThresholdSet = p.breaker.ThresholdSet || breaker.get("failure_threshold").given()
-	return p
+	cache := v.get("cache")
+	readSwitch(cache, &e.cacheOff, cacheKeys, "{ttl: 30s, stale: 1h}")
+	p.Cache.TTL = cache.get("ttl").durationOrZero(p.Cache.TTL)
+	p.Cache.Stale = cache.get("stale").durationOrZero(p.Cache.Stale)
+	if rules := v.get("errors"); rules.given() {
+		p.Errors = readRules(rules)
+	}
 }
 
 // unlessOff reads a key whose inherited value `off` takes away.
@@ -130,19 +131,18 @@ func unlessOff[T any](v value, above T, read func(value, T) T) (none T) {
 	return read(v, above)
 }
 
-func (p *inherited) readRetry(v value) {
-	if v.off() {
-		p.Retry.MaxAttempts = 1
-		return
-	}
-	if v.isScalar() {
+func (r *Retry) read(v value) {
+	switch {
+	case v.off():
+		r.MaxAttempts = 1
+	case v.isScalar():
 		v.expected("off, or a map such as {max_attempts: 3}")
-		return
+	default:
+		v.checkKeys(retryKeys)
+		r.MaxAttempts = v.get("max_attempts").count(r.MaxAttempts)
+		r.BaseDelay = v.get("base_delay").durationOrZero(r.BaseDelay)
+		r.MaxDelay = v.get("max_delay").durationOrZero(r.MaxDelay)
 	}
-	v.checkKeys(retryKeys)
-	p.Retry.MaxAttempts = v.get("max_attempts").count(p.Retry.MaxAttempts)
-	p.Retry.BaseDelay = v.get("base_delay").durationOrZero(p.Retry.BaseDelay)
-	p.Retry.MaxDelay = v.get("max_delay").durationOrZero(p.Retry.MaxDelay)
 }
 
 // readSwitch reads a key that is off, on or a map, which also means on.
@@ -150,7 +150,7 @@ func readSwitch(v value, off *bool, keys section, example string) {
 	switch {
 	case v.on(), v.off():
 		*off = v.off()
-	case v.is(mapping):
+	case v.Is(mapping):
 		*off = false
 		v.checkKeys(keys)
 	case v.given():
@@ -158,70 +158,57 @@ func readSwitch(v value, off *bool, keys section, example string) {
 	}
 }
 
-func (p *inherited) readRepair(v value) {
-	readSwitch(v, &p.repairOff, repairKeys, "{max_retries: 3}")
+func (e *ToolEntry) readRepair(v value) {
+	readSwitch(v, &e.repairOff, repairKeys, "{max_retries: 3}")
+	p := &e.policy.Repair
 	if limit := v.get("max_retries"); limit.says("0") {
 		limit.fail("1 aborts on the first failure, and is the least; for no limit, write repair: off")
 	} else {
-		p.Repair.MaxRetries = limit.count(p.Repair.MaxRetries)
+		p.MaxRetries = limit.count(p.MaxRetries)
 	}
-	p.Repair.Mode = oneOf(v.get("mode"), p.Repair.Mode, repair.Refuse, repair.Advise)
-	p.Repair.Cooldown = v.get("cooldown").duration(p.Repair.Cooldown)
+	p.Mode = oneOf(v.get("mode"), p.Mode, repair.Refuse, repair.Advise)
+	p.Cooldown = v.get("cooldown").duration(p.Cooldown)
 	if note, ok := v.get("note").scalar(); ok {
-		if err := repair.CheckNote(note); err != nil {
-			v.get("note").fail("%v", err)
-		}
-		p.Repair.Note = note
+		v.get("note").check(repair.CheckNote(note))
+		p.Note = note
 	}
 	if ignore := v.get("ignore"); ignore.given() {
-		p.Repair.Ignore = ignore.texts()
+		p.Ignore = ignore.texts()
 	}
 }
 
-func (p *inherited) readCache(v value) {
-	readSwitch(v, &p.cacheOff, cacheKeys, "{ttl: 30s, stale: 1h}")
-	p.Cache.TTL = v.get("ttl").durationOrZero(p.Cache.TTL)
-	p.Cache.Stale = v.get("stale").durationOrZero(p.Cache.Stale)
-}
-
-func (p *inherited) readRules(v value) {
-	if !v.given() {
-		return
-	}
-	p.Errors = nil
+func readRules(v value) (rules []classify.Rule) {
 	for _, item := range v.items() {
 		item.checkKeys(ruleKeys)
 		when, hasWhen := item.require("when").scalar()
 		typ, hasType := item.require("type").scalar()
-		if !hasWhen || !hasType {
-			continue
+		if hasWhen && hasType {
+			rule, err := classify.NewRule(when, strings.ToLower(typ))
+			item.check(err)
+			rules = append(rules, rule)
 		}
-		rule, err := classify.NewRule(when, strings.ToLower(typ))
-		if err != nil {
-			item.fail("%v", err)
-		}
-		p.Errors = append(p.Errors, rule)
 	}
+	return rules
 }
 
-func (p *inherited) repairPolicy() repair.Policy {
-	policy := p.Repair
-	if p.repairOff {
+func (e *ToolEntry) repairPolicy() repair.Policy {
+	policy := e.policy.Repair
+	if e.repairOff {
 		policy.MaxRetries = 0
 	}
 	return policy
 }
 
-// applyTo returns the policy of one tool.
-func (p *inherited) applyTo(t tool.Tool) Policy {
-	policy := p.Policy
-	policy.Repair = p.repairPolicy()
+// Policy returns the policy of the tool that the entry applies to.
+func (e *ToolEntry) Policy(t tool.Tool) Policy {
+	policy := e.policy
+	policy.Repair = e.repairPolicy()
 	policy.Timeout = cmp.Or(policy.Timeout, time.Minute)
 	if policy.Deadline == 0 {
 		attempts := min(time.Duration(policy.Retry.MaxAttempts), longest/policy.Timeout)
 		policy.Deadline = policy.Timeout*attempts + 15*time.Second
 	}
-	if p.cacheOff {
+	if e.cacheOff {
 		policy.Cache = Cache{}
 	}
 	if policy.Fallback == t.Name {

@@ -40,7 +40,7 @@ func (v value) secret() Secret {
 	return Secret(text)
 }
 
-// noteSecrets takes all that came into v from outside the file for credentials.
+// noteSecrets notes the credentials among the variables and secret files inside v.
 func (v value) noteSecrets() value {
 	v.noteSecretsExcept(func(string) bool { return false })
 	return v
@@ -48,7 +48,8 @@ func (v value) noteSecrets() value {
 
 func (v value) noteSecretsExcept(harmless func(string) bool) { v.noteSecretsAs("", harmless) }
 
-// noteSecretsAs takes the label of v: its key, or the argument before it.
+// noteSecretsAs is given v's label: its key, or the argument before it. A part
+// for which harmless returns true is left out.
 func (v value) noteSecretsAs(label string, harmless func(string) bool) {
 	if !v.given() {
 		return
@@ -58,8 +59,7 @@ func (v value) noteSecretsAs(label string, harmless func(string) bool) {
 		v.child(m).noteSecretsAs(cmp.Or(m.Name, before, label, "item"), harmless)
 		before = m.Value.Scalar()
 	}
-	whole, isURL := parseAbsoluteURL(v.text())
-	if isURL {
+	if whole, isURL := parseAbsoluteURL(v.text()); isURL {
 		v.noteURLSecrets(whole)
 		return
 	}
@@ -73,8 +73,8 @@ func (v value) noteSecretsAs(label string, harmless func(string) bool) {
 	}
 }
 
-// isSetting reports whether a part of v is plain words that no name calls a
-// credential. To mask one such as PLATFORM would spoil each result that holds it.
+// isSetting reports whether a part of v is plain words, under no name such as key
+// or token. Masking a word such as PLATFORM would spoil each result that holds it.
 func (v value) isSetting(label, part string) bool {
 	return isPlainWords(part) && !namesSecret(label+" "+v.Written()+" "+part)
 }
@@ -89,6 +89,15 @@ var (
 // namesSecret reports whether a variable's or a header's name says that it holds a credential.
 func namesSecret(name string) bool {
 	return secretName.MatchString(notSecret.ReplaceAllString(name, ""))
+}
+
+// keepNamedSecrets keeps the headers or query values whose names say that they are credentials.
+func (l *loader) keepNamedSecrets(values map[string][]string) {
+	for name, texts := range values {
+		if namesSecret(name) {
+			l.keepSecret(texts[0])
+		}
+	}
 }
 
 // isPlainWords reports whether text is short, and made of words or numbers in one letter case.
@@ -118,8 +127,8 @@ func (v value) noteURLSecrets(u *url.URL) {
 	}
 }
 
-// keepURLSecrets keeps those pieces of u that could be credentials and that
-// lie in the given part of it.
+// keepURLSecrets keeps u's password, and its other possible credentials if they
+// are inside part, which is the text of one variable.
 func (l *loader) keepURLSecrets(u *url.URL, part string) {
 	password, hasPassword := u.User.Password()
 	l.keepSecret(password)
@@ -163,8 +172,8 @@ func (l *loader) keepTokens(text string) {
 	}
 }
 
-// isLocalPath reports whether text names a file or folder, one to be made in a
-// folder that exists, or a list of them. A token may start with a slash, too.
+// isLocalPath reports whether text is a path, or a list with one, that exists or
+// whose folder does. Its looks would not do, since a token may start with a slash.
 func (l *loader) isLocalPath(text string) bool {
 	exists := func(path string) bool {
 		_, err := os.Stat(l.resolve(path))

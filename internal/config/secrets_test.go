@@ -79,3 +79,27 @@ func TestASecretPrintsMasked(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestAClientsFileAndWrapMaskCredentialsWhereverTheyStand(t *testing.T) {
+	const token = "sk-4f9a8b7c6d"
+	t.Setenv("V", token)
+	t.Setenv("PROGRAM", "python3.11")
+	equal(t, "in a whole command line", mustParse(t, withServer(`"command": "${PROGRAM} server.py --key ${V}"`)).Secrets, []string{token})
+
+	dir := t.TempDir()
+	envFile := "API_KEY=" + token + "\nTITLE=The name of the shop\nTOKEN_FILE=" + dir + "\nDB=postgres://me:long-password@db/shop\n"
+	equal(t, "in an envFile", mustParse(t, withServer(`"command": "x", "envFile": ".env"`), ".env", envFile).Secrets, []string{"long-password", token})
+
+	const address = "https://mcp.example.com/mcp?region=eu-central-1&apiKey=" + token
+	equal(t, "in an entry's URL", mustParse(t, withServer(`"url": "`+address+`"`)).Secrets, []string{token})
+	wrapped, _ := Wrapped{Command: []string{address}}.Config()
+	equal(t, "in wrap's URL", wrapped.Secrets, []string{token})
+}
+
+func TestACallersHeaderIsRefusedWhereAnAliasCarriesIt(t *testing.T) {
+	const upstream = "upstreams:\n  a:\n    url: http://localhost:1\n    headers: &h {Authorization: 'token ${header:X-Token}'}\n"
+	equal(t, "on the upstream", mustParse(t, upstream+"    tools: {}").CallerHeaders, []string{"X-Token"})
+	for _, keys := range []string{"headers: {<<: *h, Accept: text/plain}", "fixed_arguments: *h", "description: '${header:X-Token}'"} {
+		contains(t, mistakesOf(t, upstream+"    tools: {t: {path: /, "+keys+"}}").Error(), "works only in an upstream's headers")
+	}
+}

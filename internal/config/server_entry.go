@@ -1,9 +1,7 @@
 package config
 
 import (
-	"cmp"
 	"maps"
-	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -21,10 +19,10 @@ type serverReader struct {
 	inScript  bool            // a shell will read the text, and expand each $NAME itself
 }
 
-func (r serverReader) read(name string, v value, policy inherited) *Upstream {
-	u := newUpstream(name, v.origin, policy)
+func (r serverReader) read(name string, v value, defaults *Upstream) *Upstream {
+	u := newUpstream(name, v.origin, defaults)
 	u.MCP = &MCP{Transparent: true}
-	if !v.is(mapping) {
+	if !v.Is(mapping) {
 		v.fail("expected a map with a command or a url")
 		return u
 	}
@@ -42,7 +40,7 @@ func (r serverReader) read(name string, v value, policy inherited) *Upstream {
 		}
 	}
 
-	address, transport := v.first("url", "serverUrl", "httpUrl"), v.first("type", "transport", "transportType")
+	address, transport := v.get("url", "serverUrl", "httpUrl"), v.get("type", "transport", "transportType")
 	if !transport.isScalar() {
 		transport = value{}
 	}
@@ -51,9 +49,7 @@ func (r serverReader) read(name string, v value, policy inherited) *Upstream {
 		transport.expected("stdio, http or sse")
 	case address.given() && (!v.Has("command") || transport.given() && !transport.says("stdio", "local")):
 		u.MCP.SSE = transport.says("sse")
-		u.URL = r.expanded(address, nil).httpURL()
-		u.Header = readHeaders(r.expanded(v.get("headers"), nil))
-		r.keepNamedSecrets(u.Header)
+		u.readRemote(r.expanded(address, nil), r.expanded(v.get("headers"), nil))
 	case v.Has("command"):
 		u.Defaults.policy.IdempotencyHeader = "" // or a write would be retried with no key
 		r.readChild(u.MCP, v)
@@ -64,14 +60,14 @@ func (r serverReader) read(name string, v value, policy inherited) *Upstream {
 	return u
 }
 
-// first returns the member under the first of the keys that v has.
-func (v value) first(keys ...string) value {
-	for _, key := range keys {
-		if v.Has(key) {
-			return v.get(key)
-		}
+// readRemote reads a server's URL and headers from a client's file or wrap's command
+// line. Credentials there are seldom in variables, so they are known by their names.
+func (u *Upstream) readRemote(address, headers value) {
+	u.URL, u.Header = address.httpURL(), readHeaders(headers)
+	address.loader.keepNamedSecrets(u.Header)
+	if u.URL != nil {
+		address.loader.keepNamedSecrets(u.URL.Query())
 	}
-	return value{origin: v.origin, loader: v.loader}
 }
 
 func (r serverReader) readChild(m *MCP, v value) {
@@ -91,6 +87,7 @@ func (r serverReader) readChild(m *MCP, v value) {
 	args := r.expanded(v.get("args"), m.Env)
 	args.noteSecretsExcept(r.isLocalPath)
 	command := strings.TrimSpace(r.expanded(v.get("command"), m.Env).textOrEmpty())
+	v.get("command").noteSecretsAs("command", func(part string) bool { return strings.HasPrefix(command, part) || r.isLocalPath(part) })
 	words := []string{command}
 	if _, err := os.Stat(startingAt(m.Dir, command)); err != nil && (!filepath.IsAbs(command) || !args.given()) {
 		words = splitCommand(command) // Cursor takes a whole command line here
@@ -151,124 +148,14 @@ func (r serverReader) readEnvFile(v value) map[string]string {
 		v.warn("cannot read %.200q: %v", v.Written(), err)
 	}
 	for _, line := range envLine.FindAllStringSubmatch(string(textfile.Decode(data)), -1) {
-		env[line[1]] = strings.ReplaceAll(line[2], `\n`, "\n") + line[3] + line[4]
+		name, text := line[1], strings.ReplaceAll(line[2], `\n`, "\n")+line[3]+line[4]
+		env[name] = text
+		if address, ok := parseAbsoluteURL(text); ok {
+			password, _ := address.User.Password()
+			r.keepSecret(password)
+		} else if namesSecret(name) && !r.isLocalPath(text) {
+			r.keepSecret(text)
+		}
 	}
 	return env
-}
-
-// keepNamedSecrets goes by a header's name, since clients' files and command
-// lines hold their credentials as they are, not in variables.
-func (l *loader) keepNamedSecrets(header http.Header) {
-	for name := range header {
-		if namesSecret(name) {
-			l.keepSecret(header.Get(name))
-		}
-	}
-}
-
-var clientVariable = regexp.MustCompile(`\$\{((?:[^{}]|\$\{[^{}]*\})*)\}|\$[A-Za-z]\w*`)
-
-// expanded expands the variables of v's strings in place. A name in childEnv is
-// left for the child, as mcp-remote expands those in its arguments by itself.
-func (r serverReader) expanded(v value, childEnv map[string]string) value {
-	for _, m := range v.Children() {
-		r.expanded(value{m.Value, Origin{m.Line, v.origin.Path}, v.loader}, childEnv)
-	}
-	if v.is(jsontree.String) {
-		v.Text = r.expand(v, v.Text, childEnv)
-	}
-	return v
-}
-
-func (r serverReader) expand(v value, text string, childEnv map[string]string) string {
-	return clientVariable.ReplaceAllStringFunc(text, func(written string) string {
-		if written[1] != '{' {
-			return r.expandBare(v, written, childEnv)
-		}
-		expression := written[len("${") : len(written)-len("}")]
-		if builtIn, ok := r.builtIn(expression); ok {
-			return builtIn
-		} else if id, ok := strings.CutPrefix(expression, "input:"); ok {
-			return r.input(v, id)
-		} else if path, ok := strings.CutPrefix(expression, "file:"); ok {
-			return r.readSecretFile(path, v.Value)
-		}
-		expression, prefixed := strings.CutPrefix(expression, "env:")
-		name, fallback, hasFallback := strings.Cut(expression, ":-")
-		_, forChild := childEnv[name]
-		switch text, set := os.LookupEnv(name); {
-		case text != "" || set && !hasFallback:
-			return r.fromOutside(v, text)
-		case hasFallback:
-			return r.expand(v, fallback, childEnv)
-		case prefixed:
-			v.warn("the environment variable %.60s is not set", name)
-			return ""
-		case name == "CLAUDE_PROJECT_DIR" || name == "CLAUDE_PLUGIN_ROOT":
-			return r.workspace
-		case !forChild: // Claude Desktop has no variables, so this may be meant as it stands
-			v.warn("the variable %.60s is not set, so its ${...} stays as it is written", name) // the written form may be masked as a credential
-		}
-		return written
-	})
-}
-
-// needsBraces matches the files of Claude, Cursor and VS Code.
-var needsBraces = regexp.MustCompile(`/(\.vscode|\.cursor)/[^/]*$|/(\.mcp|\.claude|claude_desktop_config)\.json$`)
-
-// expandBare expands $NAME, as Gemini CLI does. To other clients a $ is plain
-// text, such as a part of a password, so the warning does not quote it.
-func (r serverReader) expandBare(v value, written string, childEnv map[string]string) string {
-	name := written[1:]
-	_, forChild := childEnv[name]
-	switch text, set := os.LookupEnv(name); {
-	case r.inScript:
-	case set && !needsBraces.MatchString(filepath.ToSlash(cmp.Or(r.path, r.dir+"/"))):
-		return r.fromOutside(v, text)
-	case set:
-		v.warn("a $NAME here stays as it is written, as this file's client would leave it; write ${NAME} for a variable")
-	case name == strings.ToUpper(name) && !forChild:
-		v.warn("a $NAME here names no variable that is set, so it stays as it is written")
-	}
-	return written
-}
-
-// fromOutside notes a variable's text, which may have to be masked.
-func (r serverReader) fromOutside(v value, text string) string {
-	if isURL := strings.Contains(v.Text, "://"); !isURL || !v.isSetting("", text) {
-		r.outside[v.Value] = append(r.outside[v.Value], text)
-	}
-	return text
-}
-
-// builtIn returns a variable that VS Code and Cursor define.
-func (r serverReader) builtIn(name string) (text string, ok bool) {
-	switch name {
-	case "workspaceFolder", "workspaceRoot", "cwd":
-		return r.workspace, true
-	case "workspaceFolderBasename":
-		return filepath.Base(r.workspace), true
-	case "userHome":
-		home, err := os.UserHomeDir()
-		return home, err == nil
-	case "pathSeparator", "/":
-		return string(filepath.Separator), true
-	}
-	return "", false
-}
-
-// input stands in for a value that VS Code would ask the user for.
-func (r serverReader) input(v value, id string) string {
-	name := strings.ToUpper(strings.ReplaceAll(Underscored(id), "-", "_"))
-	if text := cmp.Or(os.Getenv(name), os.Getenv(id)); text != "" {
-		return r.fromOutside(v, text)
-	}
-	for _, input := range r.inputs.Items() {
-		if input.Get("id").Scalar() == id && input.Has("default") {
-			return input.Get("default").Scalar()
-		}
-	}
-	v.warn("this server is skipped, as toolproxy cannot ask for ${input:%.60s}; set the environment variable %.60s", id, name)
-	v.Kind = broken
-	return ""
 }

@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,8 +24,8 @@ var serverLists = []string{"mcpServers", "servers", "mcp", "projects"}
 
 var serverKeys = strings.Fields("command args env envFile cwd url serverUrl httpUrl headers type transport transportType disabled enabled disabledTools excludeTools includeTools")
 
-// parentVariable tells a child which config started it, so that an entry which
-// runs toolproxy on the same file, through a shell or a script, ends there.
+// parentVariable tells a child which config started it. Without it, an entry
+// whose script runs toolproxy on the same file would start copies without end.
 const parentVariable = "TOOLPROXY_PARENT_CONFIG"
 
 // takeClientFile removes from the root all that belongs to an MCP client, and
@@ -54,7 +53,7 @@ func hasOwnKeys(root *yaml.Node) bool {
 	return slices.ContainsFunc(root.Content, func(n *yaml.Node) bool { return n.Value != "$schema" && slices.Contains(ownKeys, n.Value) })
 }
 
-// listsServers looks where readServers does.
+// listsServers reports whether the file has any of the lists that readServers reads.
 func listsServers(mapping *yaml.Node) bool {
 	for i := 0; i+1 < len(mapping.Content); i += 2 {
 		switch key, inner := mapping.Content[i].Value, mapping.Content[i+1]; {
@@ -73,18 +72,16 @@ func (c *Config) readServers(file, defaults value) {
 	settings := file.get("mcp")                        // VS Code's settings.json
 	project := file.get("projects").get(workingFolder) // Claude Code's ~/.claude.json
 	r := serverReader{loader: l, workspace: workspaceOf(l.dir, workingFolder), inputs: cmp.Or(file.Get("inputs"), settings.Get("inputs"))}
-	policy := transparentPolicy(defaults)
+	policy := transparentDefaults(defaults)
 
 	var unusable Mistakes
-	var servers []*Upstream
-	// Of two lists with one name, the first has it.
+	// If two lists have the same name, the earlier list wins.
 	for _, list := range []value{project.get("mcpServers"), file.get("mcpServers"), file.get("servers"), settings.get("servers")} {
 		for written, entry := range list.entries() {
 			name := upstreamName(written)
-			sameName := func(u *Upstream) bool { return u.Name == name }
 			if entry.get("disabled").on() || entry.get("enabled").off() || !isAllowed(settings, written) {
 				continue
-			} else if slices.ContainsFunc(c.Upstreams, sameName) || slices.ContainsFunc(servers, sameName) {
+			} else if slices.ContainsFunc(c.Upstreams, func(u *Upstream) bool { return u.Name == name }) {
 				entry.warn("skipped, as another upstream has this name")
 				continue
 			}
@@ -97,11 +94,11 @@ func (c *Config) readServers(file, defaults value) {
 			case l.isSelf(u.MCP):
 				entry.warn("skipped, as it is toolproxy itself")
 			default:
-				servers = append(servers, u)
+				c.Upstreams = append(c.Upstreams, u)
 			}
 		}
 	}
-	if c.Upstreams = append(c.Upstreams, servers...); len(c.Upstreams) == 0 {
+	if len(c.Upstreams) == 0 {
 		l.mistakes = append(l.mistakes, unusable...) // there is nothing to go on with
 		file.warn("the file gives no server to stand in front of")
 		return
@@ -155,44 +152,25 @@ func upstreamName(name string) string {
 	}, name), "_")
 }
 
-// transparentPolicy is for a server that its client used to reach directly, with
+// transparentDefaults is for a server that its client used to reach directly, with
 // no limit on a call's time or a result's size. A slow call is collected rather
 // than cut off, and the rest of a large result can be asked for.
-func transparentPolicy(defaults value) inherited {
+func transparentDefaults(v value) *Upstream {
 	const longJob = time.Hour
-	p := builtInPolicy()
+	defaults := builtInDefaults()
+	p := &defaults.Defaults.policy
 	p.Timeout, p.KeepResults, p.RespondWithin = longJob, 15*time.Minute, 50*time.Second
-	p = p.with(defaults)
+	defaults.readPolicy(v)
 	p.Deadline = cmp.Or(p.Deadline, max(p.Timeout, longJob))
-	return p
+	return defaults
 }
 
 func (l *loader) isSelf(m *MCP) bool {
 	if l.path != "" && os.Getenv(parentVariable) == l.path {
 		return true
 	}
-	if m.Command == "" {
-		return false
-	}
 	own, _ := os.Executable()
 	ownFile, _ := os.Stat(own)
 	file, _ := os.Stat(m.Command)
-	return strings.TrimSuffix(strings.ToLower(filepath.Base(m.Command)), ".exe") == "toolproxy" || file != nil && ownFile != nil && os.SameFile(file, ownFile)
-}
-
-// SkipOwnAddress drops each mcpServers entry that points at this proxy, which
-// listens on the given address. It would list its own tools again, without end.
-func (c *Config) SkipOwnAddress(listen string) {
-	host, port, err := net.SplitHostPort(listen)
-	c.Upstreams = slices.DeleteFunc(c.Upstreams, func(u *Upstream) bool {
-		if err != nil || u.MCP == nil || !u.MCP.Transparent || u.URL == nil || u.URL.Port() != port {
-			return false
-		}
-		name := u.URL.Hostname()
-		own := name == host || name == "localhost" || net.ParseIP(name).IsLoopback() || net.ParseIP(name).IsUnspecified()
-		if own {
-			c.Warnings = append(c.Warnings, u.Origin.Mistake("skipped, as it is toolproxy itself"))
-		}
-		return own
-	})
+	return strings.TrimSuffix(strings.ToLower(filepath.Base(m.Command)), ".exe") == "toolproxy" || os.SameFile(file, ownFile)
 }

@@ -10,70 +10,100 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"toolproxy/internal/jsontree"
 	"toolproxy/internal/textfile"
 )
 
-const maxConfigBytes = 16 << 20
-
-// parse returns the file's top-level map, or nil if a mistake keeps it from having one.
+// parse returns the file's top-level map, without the x- keys, which only hold
+// YAML anchors. If a mistake keeps the file from having one, it is empty.
 func (l *loader) parse(data []byte) *yaml.Node {
+	root, mistake := parseText(data)
+	if mistake != nil {
+		l.mistakes = append(l.mistakes, *mistake)
+		return &yaml.Node{Kind: yaml.MappingNode}
+	}
+	takeKeys(root, func(key string) bool { return strings.HasPrefix(key, "x-") })
+	return root
+}
+
+// takeKeys removes the wanted members from a mapping, and returns them as another.
+func takeKeys(mapping *yaml.Node, wanted func(key string) bool) *yaml.Node {
+	taken, kept := &yaml.Node{Kind: yaml.MappingNode, Line: mapping.Line}, []*yaml.Node{}
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		if wanted(pair[0].Value) {
+			taken.Content = append(taken.Content, pair...)
+		} else {
+			kept = append(kept, pair...)
+		}
+	}
+	mapping.Content = kept
+	return taken
+}
+
+// tree resolves a map's aliases, merge keys and variables.
+func (l *loader) tree(root *yaml.Node) value {
+	return value{l.convert(root, jsontree.YAML{Strict: true, EditScalar: l.expandScalar}), Origin{Line: root.Line}, l}
+}
+
+// convert returns nil if the node's aliases stand for too much.
+func (l *loader) convert(node *yaml.Node, how jsontree.YAML) *jsontree.Value {
+	tree, failures := how.Convert(node)
+	for _, failure := range failures {
+		l.fail(failure.Line, "%s", failure.Text)
+	}
+	return tree
+}
+
+// parseText reads JSON or YAML, and returns its top-level map or its first mistake.
+func parseText(data []byte) (*yaml.Node, *Mistake) {
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(textfile.Decode(data)))
 	lines := strings.Split(text, "\n")
 	var notJSON *Mistake
 	if startsAsJSON.MatchString(text) && utf8.ValidString(text) {
 		var root *yaml.Node
 		if root, notJSON = parseJSON(text); root != nil && root.Kind == yaml.MappingNode {
-			return root
+			return root, nil
 		}
 	}
-	if !l.checkCharacters(lines) {
-		return nil
+	for i, line := range lines {
+		if problem := characterProblem(line); problem != "" {
+			return nil, &Mistake{i + 1, problem}
+		}
 	}
 	var documents []yaml.Node
 	err := yaml.Load([]byte(text), &documents, yaml.WithAllDocuments())
-	switch {
-	case notJSON != nil && (err != nil || hasComment.MatchString(text)): // YAML would take a comment for part of a key
-		l.mistakes = append(l.mistakes, *notJSON)
-		return nil
-	case err != nil:
-		l.mistakes = append(l.mistakes, syntaxMistake(err, lines))
-		return nil
-	}
 	documents = slices.DeleteFunc(documents, func(d yaml.Node) bool { return len(d.Content) == 0 || d.Content[0].Tag == "!!null" })
 	switch {
+	case notJSON != nil && (err != nil || hasComment.MatchString(text)): // YAML would take a comment for part of a key
+		return nil, notJSON
+	case err != nil:
+		return nil, new(syntaxMistake(err, lines))
 	case len(documents) == 0:
-		l.fail(1, "the file is empty; if that is meant, write defaults: {}")
+		return nil, &Mistake{1, "the file is empty; if that is meant, write defaults: {}"}
 	case len(documents) > 1:
-		l.fail(documents[1].Line, "a second YAML document starts here; a config is one document")
+		return nil, &Mistake{documents[1].Line, "a second YAML document starts here; a config is one document"}
 	case documents[0].Content[0].Kind != yaml.MappingNode:
-		l.fail(documents[0].Content[0].Line, "a config is a map of keys, such as upstreams:")
-	default:
-		return documents[0].Content[0]
+		return nil, &Mistake{documents[0].Content[0].Line, "a config is a map of keys, such as upstreams:"}
 	}
-	return nil
+	return documents[0].Content[0], nil
 }
 
 var strayNoBreakSpace = regexp.MustCompile(`^ *(-|[\w-]+:)?\x{a0}`)
 
-// checkCharacters finds what the YAML parser would refuse without giving a
-// line, or would misread.
-func (l *loader) checkCharacters(lines []string) bool {
-	for i, line := range lines {
-		switch {
-		case strings.Contains(line, "\x00"):
-			l.fail(i+1, "this line holds a NUL byte; save the file as UTF-8 text")
-		case !utf8.ValidString(line):
-			l.fail(i+1, "this line is not valid UTF-8; save the file as UTF-8")
-		case strings.ContainsFunc(line, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }):
-			l.fail(i+1, "this line holds a control character")
-		case strings.Contains(line, "\u00a0") && strayNoBreakSpace.MatchString(line):
-			l.fail(i+1, "a no-break space (U+00A0) stands where YAML needs a plain one, as in text copied from a web page")
-		default:
-			continue
-		}
-		return false
+// characterProblem finds what the YAML parser would misread, or would refuse
+// without giving a line.
+func characterProblem(line string) string {
+	switch {
+	case strings.Contains(line, "\x00"):
+		return "this line holds a NUL byte; save the file as UTF-8 text"
+	case !utf8.ValidString(line):
+		return "this line is not valid UTF-8; save the file as UTF-8"
+	case strings.ContainsFunc(line, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }):
+		return "this line holds a control character"
+	case strings.Contains(line, "\u00a0") && strayNoBreakSpace.MatchString(line):
+		return "a no-break space (U+00A0) stands where YAML needs a plain one, as in text copied from a web page"
 	}
-	return true
+	return ""
 }
 
 var unquotedBraces = regexp.MustCompile(`[$/]\{\w`)

@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"net/http"
-	"slices"
 
 	"toolproxy/internal/jsontree"
 	"toolproxy/internal/result"
@@ -31,30 +30,26 @@ type ToolEntry struct {
 	Unlisted       bool
 	Origin         Origin
 
-	keys   map[string]Origin
-	policy inherited
-	// readOnlyKeys are the keys of this very entry that only a read may have.
-	readOnlyKeys []string
+	keys map[string]Origin // the entry's own
+	// A zero Timeout or Deadline means that no level has set it.
+	policy Policy
+	// What is off keeps its settings, for a lower level that turns it on.
+	repairOff, cacheOff bool
 }
 
 // readToolEntry starts from base, which holds what the upstream says of all its tools.
 func readToolEntry(name string, v value, base *ToolEntry) *ToolEntry {
 	v.checkKeys(toolKeys)
 	e := *base
-	e.Name, e.Origin, e.keys, e.policy = name, v.origin, map[string]Origin{}, base.policy.with(v)
-	e.Effect = e.policy.effect
+	e.Name, e.Origin, e.keys = name, v.origin, map[string]Origin{}
+	e.readPolicy(v)
 	for key, member := range v.entries() {
 		e.keys[key] = member.origin
-		if slices.Contains([]string{"cache", "fallback", "hedge_after"}, key) && !member.off() {
-			e.readOnlyKeys = append(e.readOnlyKeys, key)
-		}
 	}
-	if description := v.get("description"); description.given() && !description.is(null) {
+	if description := v.get("description"); description.given() && !description.Is(null) {
 		e.Description = new(description.textOrEmpty())
 	}
-	if listed := v.get("listed"); listed.given() {
-		e.Unlisted = !listed.boolean()
-	}
+	e.Unlisted = !v.get("listed").boolean(!e.Unlisted)
 	if v.get("fallback").given() && e.policy.Fallback == name {
 		v.get("fallback").fail("a tool cannot be its own fallback")
 	}
@@ -90,11 +85,9 @@ func readPresets(v value) *jsontree.Value {
 // readResultKeys reads the keys that may stand on a tool or on its upstream.
 func (e *ToolEntry) readResultKeys(v value) {
 	if text, ok := v.get("select").scalar(); ok {
-		var err error
-		if e.Select, err = result.CompileSelector(text); err != nil {
-			v.get("select").fail("%v", err)
-		}
-		e.SelectText = text
+		selector, err := result.CompileSelector(text)
+		v.get("select").check(err)
+		e.Select, e.SelectText = selector, text
 	}
 	if names := v.get("result_headers"); names.given() {
 		e.ResultHeaders = nil
@@ -110,20 +103,22 @@ func (e *ToolEntry) States(key string) bool { return e.keys[key] != Origin{} }
 // At is where one of the entry's keys stands, or else the entry.
 func (e *ToolEntry) At(key string) Origin { return cmp.Or(e.keys[key], e.Origin) }
 
-// Policy returns the policy of the tool that the entry applies to.
-func (e *ToolEntry) Policy(t tool.Tool) Policy { return e.policy.applyTo(t) }
-
-// CheckEffect refuses what the entry asks of a tool with another effect.
-// Inherited, the same keys simply do not apply.
+// CheckEffect returns a mistake for each of the entry's own keys that is not for a
+// tool with this effect. Such a key is no mistake when inherited: it does not apply.
 func (e *ToolEntry) CheckEffect(effect tool.Effect) (mistakes Mistakes) {
-	if e.Confirm != nil && effect != "" && effect != tool.Write {
+	if effect == "" {
+		return nil
+	}
+	if e.Confirm != nil && effect != tool.Write {
 		mistakes = append(mistakes, e.At("confirm").Mistake("only a write can have confirm, and this tool's effect is %s, so it is simply sent again", effect))
 	}
-	if effect == "" || effect == tool.Read {
-		return mistakes
+	onlyForReads := func(key string, on bool) {
+		if on && e.States(key) && effect != tool.Read {
+			mistakes = append(mistakes, e.At(key).Mistake("only a read tool can have %s, and this tool's effect is %s; if it changes nothing, write effect: read", key, effect))
+		}
 	}
-	for _, key := range e.readOnlyKeys {
-		mistakes = append(mistakes, e.At(key).Mistake("only a read tool can have %s, and this tool's effect is %s; if it changes nothing, write effect: read", key, effect))
-	}
+	onlyForReads("cache", !e.cacheOff)
+	onlyForReads("fallback", e.policy.Fallback != "")
+	onlyForReads("hedge_after", e.policy.HedgeAfter > 0)
 	return mistakes
 }

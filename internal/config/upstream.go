@@ -19,8 +19,8 @@ import (
 // Upstream is a service that offers tools: an HTTP API or an MCP server.
 type Upstream struct {
 	Name string
-	// URL is an HTTP API's base, with no trailing slash, query or user; or an
-	// MCP server's address as written; or nil for a child.
+	// URL is an HTTP API's base, with no trailing slash, query or user. For an
+	// MCP server it is the address as written, or nil for a child.
 	URL     *url.URL
 	Header  http.Header
 	Query   url.Values
@@ -28,8 +28,8 @@ type Upstream struct {
 	SignIn  SignIn
 	RootCAs *x509.CertPool // nil means the system's
 	MCP     *MCP           // nil for an HTTP API
-	// CallerHeaders names the headers of a caller's request that its credentials
-	// come from. Header, Query and Env lack the values that hold one: see ForCaller.
+	// CallerHeaders holds each NAME of the upstream's ${header:NAME} variables. A
+	// value with such a variable is not in Header, Query or Env: ForCaller adds it.
 	CallerHeaders []string
 	caller        callerValues
 	// Isolate says which callers share a connection to an MCP server.
@@ -67,13 +67,6 @@ const (
 	IsolateOff     Isolation = "off"     // nobody: all share one
 )
 
-func readIsolation(v value, above Isolation) Isolation {
-	if v.off() {
-		return IsolateOff
-	}
-	return oneOf(v, above, IsolateUser, IsolateSession, IsolateOff)
-}
-
 // MCP is how to reach an MCP server: a child to start, or, with no Command,
 // the upstream's URL.
 type MCP struct {
@@ -85,8 +78,8 @@ type MCP struct {
 	InheritEnv bool
 	// SSE asks for the older HTTP+SSE transport, with no try of the newer one.
 	SSE bool
-	// SingleClient says that the server has one client, as under wrap, whose
-	// capabilities it may use.
+	// SingleClient says that the server has only one client, as under wrap, so
+	// it may use that client's capabilities.
 	SingleClient bool
 	// Transparent says that the proxy stands where a client reached the server
 	// directly: under wrap, and for mcpServers. Its tools keep their output
@@ -94,21 +87,22 @@ type MCP struct {
 	Transparent bool
 }
 
-func newUpstream(name string, at Origin, policy inherited) *Upstream {
-	return &Upstream{
-		Name: name, Origin: at, Header: http.Header{}, Query: url.Values{},
-		Breaker: policy.breaker, RateLimit: policy.rateLimit, SharedRateLimit: policy.sharedRateLimit, MaxConcurrency: policy.maxConcurrency,
-		ToolSearch: policy.toolSearch, Isolate: policy.isolate,
-		Defaults: &ToolEntry{Origin: at, Unlisted: policy.toolSearch, Effect: policy.effect, policy: policy},
-	}
+// newUpstream returns an upstream that has the policy of defaults.
+func newUpstream(name string, at Origin, defaults *Upstream) *Upstream {
+	u := *defaults
+	u.Name, u.Origin, u.Header, u.Query = name, at, http.Header{}, url.Values{}
+	u.Defaults = new(*defaults.Defaults)
+	u.Defaults.Origin = at
+	return &u
 }
 
-func readUpstream(name string, v value, defaults inherited) *Upstream {
+func readUpstream(name string, v value, defaults *Upstream) *Upstream {
 	if strings.Contains(name, "/") || strings.ContainsFunc(name, unicode.IsControl) {
 		v.fail("an upstream's name is part of a route, so it cannot hold a slash or a control character")
 	}
-	u := newUpstream(name, v.origin, defaults.with(v.checkKeys(upstreamKeys)))
-	if u.Faulty = !v.is(mapping) && !v.is(null); u.Faulty {
+	u := newUpstream(name, v.origin, defaults)
+	u.readPolicy(v.checkKeys(upstreamKeys))
+	if u.Faulty = !v.Is(mapping, null); u.Faulty {
 		return u
 	}
 	u.Defaults.readResultKeys(v)
@@ -119,13 +113,13 @@ func readUpstream(name string, v value, defaults inherited) *Upstream {
 		u.readMCP(v)
 	} else {
 		u.setBaseURL(v.require("url"))
-		u.Passthrough = v.get("passthrough").boolean()
+		u.Passthrough = v.get("passthrough").boolean(false)
 		if document := v.get("openapi"); document.given() {
 			u.OpenAPI = readDocument(document)
 		}
 	}
 	u.Identity = u.identity(authorities)
-	u.takeCallerValues(v.get("headers"), v.get("query"), v.get("mcp").get("env"))
+	u.takeCallerValues()
 	if u.MCP != nil && u.ActsForUsers() && u.Isolate == IsolateOff {
 		v.fail("its credentials come from each caller, so callers cannot share it; write isolate: user")
 	}
@@ -158,7 +152,7 @@ func (u *Upstream) readMCP(upstream value) {
 		upstream.forbid(noHeaders, "idempotency_header")
 		u.Defaults.policy.IdempotencyHeader = "" // or a write would be retried with no key
 		u.MCP.readChild(v)
-	case v.is(mapping), v.is(null):
+	case v.Is(mapping, null):
 		v.fail("command or url is missing")
 	}
 }

@@ -26,9 +26,8 @@ type value struct {
 	loader *loader
 }
 
-func (v value) given() bool             { return v.Value != nil }
-func (v value) is(k jsontree.Kind) bool { return v.Is(k) }
-func (v value) isScalar() bool          { return v.given() && !v.Is(null, list, mapping, broken) }
+func (v value) given() bool    { return v.Value != nil }
+func (v value) isScalar() bool { return v.given() && !v.Is(null, list, mapping, broken) }
 
 // text is a scalar with its variables expanded. True and .5 keep their spelling.
 func (v value) text() string {
@@ -53,8 +52,15 @@ func (v value) hasOutsideText() bool {
 }
 
 func (v value) fail(format string, args ...any) {
-	if !v.is(broken) {
+	if !v.Is(broken) {
 		v.loader.mistakes = append(v.loader.mistakes, v.origin.Mistake(format, args...))
+	}
+}
+
+// check records err, if there is one, as a mistake in v.
+func (v value) check(err error) {
+	if err != nil {
+		v.fail("%v", err)
 	}
 }
 
@@ -63,7 +69,7 @@ func (v value) warn(format string, args ...any) {
 }
 
 // expected records that v is not what it should be. It quotes v as written,
-// so it is not for a place where a credential may be written.
+// so do not use it where v may be a credential.
 func (v value) expected(what string) {
 	found := map[jsontree.Kind]string{null: "nothing", list: "a list", mapping: "a map"}[v.Kind]
 	if v.isScalar() {
@@ -79,32 +85,35 @@ func (v value) child(m jsontree.Member) value {
 	if strings.ContainsFunc(m.Name, func(r rune) bool { return !strconv.IsPrint(r) }) {
 		m.Name = strconv.Quote(m.Name)
 	}
-	return value{m.Value, Origin{m.Line, strings.TrimPrefix(v.origin.Path+"."+m.Name, ".")}, v.loader}
+	return value{m.Value, Origin{m.Line, strings.Trim(v.origin.Path+"."+m.Name, ".")}, v.loader}
 }
 
-// get returns a map's member, which need not be there.
-func (v value) get(key string) value {
-	if v.Has(key) {
-		return v.child(v.Member(key))
+// get returns a map's member under the first of the keys that it has. There may be none.
+func (v value) get(keys ...string) value {
+	if i := slices.IndexFunc(keys, v.Has); i >= 0 {
+		return v.child(v.Member(keys[i]))
 	}
 	return value{origin: v.origin, loader: v.loader}
 }
 
 // object returns a map that has no mistake in it, or nil.
 func (v value) object() *jsontree.Value {
-	if v.isScalar() || v.is(list) {
-		v.fail("expected a map of key: value pairs")
-	}
-	if !v.is(mapping) || v.hasBrokenPart() {
+	if v.expectMap(); !v.Is(mapping) || v.hasBrokenPart() {
 		return nil
 	}
 	return v.Value
 }
 
+func (v value) expectMap() {
+	if v.isScalar() || v.Is(list) {
+		v.fail("expected a map of key: value pairs")
+	}
+}
+
 // require is get for a member that must be there.
 func (v value) require(key string) value {
 	member := v.get(key)
-	if !member.given() && (v.is(mapping) || v.is(null)) {
+	if !member.given() && v.Is(mapping, null) {
 		v.fail("%s is missing", key)
 	}
 	return member
@@ -122,9 +131,7 @@ func (v value) forbid(reason string, keys ...string) {
 // entries yields a map's members. An empty value counts as an empty map.
 func (v value) entries() iter.Seq2[string, value] {
 	return func(yield func(string, value) bool) {
-		if v.isScalar() || v.is(list) {
-			v.fail("expected a map of key: value pairs")
-		}
+		v.expectMap()
 		for _, m := range v.Members() {
 			if !yield(m.Name, v.child(m)) {
 				return
@@ -133,10 +140,10 @@ func (v value) entries() iter.Seq2[string, value] {
 	}
 }
 
-// named is entries for the maps that list upstreams, tools and clients. One
-// with no value is how a half-written file ends, so it is a mistake.
+// named is entries for the maps that list upstreams, tools and clients. Here an
+// empty value is a mistake, since a half-written file may end that way.
 func (v value) named() iter.Seq2[string, value] {
-	if v.is(null) {
+	if v.Is(null) {
 		v.fail("nothing follows this key; if there are none, write {}")
 	}
 	if unnamed := v.get(""); unnamed.given() {
@@ -148,11 +155,11 @@ func (v value) named() iter.Seq2[string, value] {
 // items returns a list's members. A single value counts as a list of one.
 func (v value) items() []value {
 	switch {
-	case v.is(null):
+	case v.Is(null):
 		v.fail("nothing follows this key; for an empty list, write []")
-	case v.isScalar(), v.is(mapping):
+	case v.isScalar(), v.Is(mapping):
 		return []value{v}
-	case v.is(list):
+	case v.Is(list):
 		items := make([]value, v.Len())
 		for i, m := range v.Children() {
 			items[i] = value{m.Value, Origin{m.Line, fmt.Sprintf("%s[%d]", v.origin.Path, i)}, v.loader}
@@ -214,11 +221,8 @@ func (v value) says(words ...string) bool {
 func (v value) on() bool  { return v.says("true", "on", "yes") }
 func (v value) off() bool { return v.says("false", "off", "no", "none") }
 
-func (v value) boolean() bool {
-	if v.given() && !v.on() && !v.off() {
-		v.expected("true or false")
-	}
-	return v.on()
+func (v value) boolean(fallback bool) bool {
+	return parseAs(v, fallback, "true or false", func(string) (bool, bool) { return v.on(), v.on() || v.off() })
 }
 
 // texts is nil only if v is not given, so that [] differs from no list.

@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -12,12 +11,11 @@ import (
 	"toolproxy/internal/jsontree"
 )
 
-// wrapLimit is the most that a request or a reply may be under wrap, whose one
-// client is the user, and had no limit before.
+// wrapLimit is the default bound on a request or a reply under wrap. It is large,
+// since the client had no limit when it reached the server directly.
 const wrapLimit = 64 << 20
 
-// wrapKeys are those of wrap's policy file: a config's own, less its upstreams,
-// and those by which an upstream picks and describes its tools.
+// wrapKeys are the top-level keys of wrap's policy file.
 var wrapKeys = newSection("in wrap's config", "defaults tools include exclude limits store clients local_tools $schema")
 
 // Wrapped is the one server of `toolproxy wrap`, as its command line gives it.
@@ -33,15 +31,14 @@ type Wrapped struct {
 // command line is expanded: a shell or a client has done that. Only a mistake
 // in the file has a line.
 func (w Wrapped) Config() (*Config, error) {
-	top, server, err := readWrapFile(w.File)
+	top, err := readWrapFile(w.File)
 	if err != nil {
 		return nil, err
 	}
-	l := top.loader
-	c := readConfig(top)
+	l, c := top.loader, readConfig(top)
 	c.Limits.MaxRequestBytes = top.get("limits").get("max_request_bytes").bytes(wrapLimit)
 	c.Limits.MaxReplyBytes = top.get("limits").get("max_reply_bytes").bytes(wrapLimit)
-	u := newUpstream("", Origin{}, transparentPolicy(top.get("defaults")))
+	u := newUpstream("", Origin{}, transparentDefaults(top.get("defaults")))
 	u.MCP = &MCP{Transparent: true, SingleClient: true, SSE: w.SSE}
 
 	switch target := w.Command[0]; {
@@ -50,10 +47,8 @@ func (w Wrapped) Config() (*Config, error) {
 	case isHTTP(target) && len(w.Command) > 1:
 		return nil, errors.New("a URL takes no arguments; put wrap's own flags before it")
 	case isHTTP(target):
-		u.URL = value{jsontree.NewString(target), Origin{Path: "the URL"}, l}.httpURL()
+		u.readRemote(value{jsontree.NewString(target), Origin{Path: "the URL"}, l}, value{w.headers(l), Origin{Path: "--header"}, l})
 		u.Name = cmp.Or(u.URL, &url.URL{}).Hostname()
-		u.Header = readHeaders(value{w.headers(l), Origin{Path: "--header"}, l})
-		l.keepNamedSecrets(u.Header)
 		l.keepSecret(string(w.SignIn.ClientSecret))
 		u.SignIn = w.SignIn
 	case len(w.Headers) > 0 || w.SSE || w.SignIn.ClientID+w.SignIn.RedirectURL != "" || len(w.SignIn.Scopes) > 0:
@@ -63,38 +58,26 @@ func (w Wrapped) Config() (*Config, error) {
 		u.MCP.Command, u.MCP.Args, u.MCP.InheritEnv = target, w.Command[1:], true
 		top.get("defaults").forbid(noHeaders, "idempotency_header")
 	}
-	u.readImport(server)
+	u.readImport(top)
 	u.Identity = u.identity("")
 	c.Upstreams = []*Upstream{u}
 	return l.finish(c)
 }
 
-// readWrapFile returns the keys of wrap's policy file, which may be none: those
-// that every config has, and those that an upstream would have.
-func readWrapFile(path string) (top, server value, err error) {
-	l := newLoader("")
-	nothing := value{loader: l}
+// readWrapFile returns the top of wrap's policy file, which is empty if there is none.
+func readWrapFile(path string) (value, error) {
 	if path == "" {
-		return nothing, nothing, nil
+		return value{loader: newLoader("")}, nil
 	}
-	data, err := readFile(path, maxConfigBytes)
-	if err == nil {
-		l.dir, err = filepath.Abs(filepath.Dir(path))
-	}
+	l, root, err := open(path)
 	if err != nil {
-		return nothing, nothing, fmt.Errorf("cannot read the config %s: %w", path, err)
+		return value{}, err
 	}
-	root := l.parse(data)
-	if root == nil {
-		return nothing, nothing, nil
-	}
-	takeKeys(root, holdsAnchors)
 	unfit := takeKeys(root, func(key string) bool { return !slices.Contains(wrapKeys.keys, key) && key != "<<" })
 	for pair := range slices.Chunk(unfit.Content, 2) {
 		l.fail(pair[0].Line, "%s", whyNotForWrap(pair[0].Value))
 	}
-	own := takeKeys(root, func(key string) bool { return slices.Contains(upstreamKeys.keys, key) })
-	return value{l.tree(root), Origin{Line: root.Line}, l}, value{l.tree(own), Origin{Line: root.Line}, l}, nil
+	return l.tree(root).checkKeys(wrapKeys), nil
 }
 
 func whyNotForWrap(key string) string {
