@@ -7,11 +7,9 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 	"time"
 
-	"github.com/gofrs/flock"
 	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 	"golang.org/x/oauth2"
@@ -43,7 +41,7 @@ func (a *Account) Authorize(ctx context.Context, challenge Challenge, prompt Pro
 	if err != nil {
 		return err
 	}
-	var last record // reading it so also shows that the next can be saved
+	var last record // read through update, which also shows that a new one can be saved
 	if err := a.update(ctx, func(r *record) bool { last = *r; return false }); err != nil {
 		return err
 	}
@@ -74,8 +72,8 @@ func (a *Account) Authorize(ctx context.Context, challenge Challenge, prompt Pro
 	return a.update(context.WithoutCancel(ctx), func(r *record) bool { *r = next; return true })
 }
 
-// givenClient returns the client that the user gives now or gave last time, or
-// none. One authorization server is never shown the client of another.
+// givenClient returns the client that the user gives now or gave last time, if
+// any. A client that belongs to one authorization server is never sent to another.
 func (a *Account) givenClient(last record, issuer string) (client, error) {
 	given := client{ID: a.given.ClientID, Secret: string(a.given.ClientSecret), Given: a.given.ClientID != ""}
 	switch known := last.Client.Given && (given.ID == "" || given.ID == last.Client.ID); {
@@ -124,8 +122,8 @@ func (a *Account) runGrant(ctx context.Context, server resource, scopes func([]s
 	return handler.Authorize(ctx, &http.Request{URL: address}, &http.Response{StatusCode: http.StatusUnauthorized, Header: challenge, Body: http.NoBody})
 }
 
-// basicWatcher notes whether the last request named its client in a header. The
-// library may find that out by trying, and does not tell.
+// basicWatcher notes whether the last request used Basic authentication. x/oauth2
+// may try both ways to send a client's secret, and does not say which one worked.
 type basicWatcher struct {
 	http.RoundTripper
 	basic bool
@@ -145,45 +143,4 @@ func explain(err error, server resource) error {
 		return fmt.Errorf("the server shows no way to sign in; it may want a key in a header, or a --client-id (%w)", err)
 	}
 	return fmt.Errorf("the server would not register toolproxy; register a client with it, and give its --client-id (%w)", err)
-}
-
-// authorizeOnce is Authorize for processes that may all need a sign-in at the
-// same moment. One asks the person, and the others wait for it. It returns nil
-// once there is a later sign-in than old's, whoever made it.
-func (a *Account) authorizeOnce(ctx context.Context, old Token, challenge Challenge, prompt Prompt) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, personTimeout, errTooLate)
-	defer cancel()
-	go func() {
-		a.Await(ctx, old)
-		cancel()
-	}()
-	err := a.authorizeInTurn(ctx, old, challenge, prompt)
-	if a.SignedInSince(old) {
-		return nil
-	}
-	return err
-}
-
-func (a *Account) authorizeInTurn(ctx context.Context, old Token, challenge Challenge, prompt Prompt) error {
-	if err := a.update(ctx, func(*record) bool { return false }); err != nil { // it makes the folder
-		return err
-	}
-	turn, began := flock.New(a.File()+".browser"), time.Now()
-	if _, err := turn.TryLockContext(ctx, filePoll); err != nil {
-		return cmp.Or(context.Cause(ctx), err)
-	}
-	defer func() { _ = turn.Unlock() }()
-	if a.SignedInSince(old) {
-		return nil
-	}
-	// Those who waited while the person said no must not ask again.
-	declined := a.File() + ".declined"
-	if info, err := os.Stat(declined); err == nil && info.ModTime().After(began) {
-		return errDeclined
-	}
-	err := a.Authorize(ctx, challenge, prompt)
-	if errors.Is(err, errDeclined) {
-		_ = os.WriteFile(declined, nil, 0o600) // at worst the next process asks again
-	}
-	return err
 }

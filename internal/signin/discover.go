@@ -1,6 +1,7 @@
 package signin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,9 +69,9 @@ type resource struct {
 	issuer      string
 }
 
-// discover finds the server's resource metadata. The SDK would take it only if
-// it names the very URL that the user typed, and would take an outage for a
-// server of the 2025-03-26 revision, which is its own issuer.
+// discover finds the server's resource metadata. The SDK's own search does not
+// serve: it wants the resource spelt exactly as the user typed the URL, and it
+// mistakes an outage for an old server that has no metadata and is its own issuer.
 func (a *Account) discover(ctx context.Context, challenge Challenge) (resource, error) {
 	origin := a.server.Scheme + "://" + a.server.Host
 	wellKnown := origin + wellKnownPath
@@ -86,9 +87,7 @@ func (a *Account) discover(ctx context.Context, challenge Challenge) (resource, 
 		default:
 			err = fmt.Errorf("the server asks for a token that is meant for another address, %q", metadata.Resource)
 		}
-		if firstErr == nil {
-			firstErr = err
-		}
+		firstErr = cmp.Or(firstErr, err)
 	}
 	return resource{name: a.Server(), issuer: origin}, firstErr
 }

@@ -2,6 +2,7 @@ package signin
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,34 +58,38 @@ type client struct {
 	RedirectURL string `json:"redirect_url,omitempty"`
 }
 
-// file is the path of a record. Anyone may read it at any time, since it is
-// only ever replaced whole.
-type file string
+// file is where a record is kept. It needs no lock to read, since it is only
+// ever replaced whole.
+type file struct {
+	path string
+	err  error // why there is no path
+}
 
 // ErrStorage marks an error in reading or saving a sign-in.
 var ErrStorage = errors.New("the sign-in cannot be saved")
 
 var errDamaged = errors.New("it is damaged")
 
-func folder() (string, error) {
+// fileNamed returns a file in the user's folder of sign-ins.
+func fileNamed(name string) file {
 	dir, err := os.UserConfigDir()
 	if err != nil {
-		return "", fmt.Errorf("there is no folder to keep a sign-in in: %w", err)
+		return file{err: fmt.Errorf("there is no folder to keep a sign-in in: %w", err)}
 	}
-	return filepath.Join(dir, "toolproxy", "sign-ins"), nil
+	return file{path: filepath.Join(dir, "toolproxy", "sign-ins", name)}
 }
 
 // read returns an empty record if there is no file.
 func (f file) read() (record, error) {
-	data, err := os.ReadFile(string(f))
+	data, err := os.ReadFile(f.path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return record{}, nil
+		return record{}, f.err
 	} else if err != nil {
 		return record{}, err
 	}
 	r, err := decode(data)
 	if err != nil {
-		return record{}, fmt.Errorf("cannot read %s: %w", f, err)
+		return record{}, fmt.Errorf("cannot read %s: %w", f.path, err)
 	}
 	return r, nil
 }
@@ -105,20 +110,19 @@ func decode(data []byte) (record, error) {
 }
 
 // draft is where the next record is written, before it takes the file's place.
-func (f file) draft() file { return f + ".new" }
+func (f file) draft() file { return file{path: f.path + ".new"} }
 
 // lock waits until no other process or goroutine may change the file. The system
 // frees the lock of a process that dies.
 func (f file) lock(ctx context.Context) (unlock func(), err error) {
-	dir := filepath.Dir(string(f))
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := cmp.Or(f.err, os.MkdirAll(filepath.Dir(f.path), 0o700)); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
-	lock := flock.New(string(f) + ".lock")
+	lock := flock.New(f.path + ".lock")
 	if _, err := lock.TryLockContext(ctx, lockPoll); err != nil {
-		return nil, fmt.Errorf("cannot lock %s: %w", f, err)
+		return nil, fmt.Errorf("cannot lock %s: %w", f.path, err)
 	}
 	return func() { _ = lock.Unlock() }, nil
 }
@@ -142,11 +146,11 @@ func (f file) update(ctx context.Context, change func(*record) bool) error {
 		return err
 	}
 	// A full disk must show now, before change spends a refresh token.
-	if err := os.WriteFile(string(f.draft()), bytes.Repeat([]byte(" "), reservedBytes), 0o600); err != nil {
+	if err := os.WriteFile(f.draft().path, bytes.Repeat([]byte(" "), reservedBytes), 0o600); err != nil {
 		return err
 	}
 	if !change(&r) {
-		return os.Remove(string(f.draft()))
+		return os.Remove(f.draft().path)
 	}
 	r.Version = formatVersion
 	if err := f.draft().overwrite(r); err != nil {
@@ -155,13 +159,14 @@ func (f file) update(ctx context.Context, change func(*record) bool) error {
 	return f.commit()
 }
 
-// overwrite writes over the reserved spaces, so the file is valid JSON after its first step.
+// overwrite writes into the reserved room. The spaces that are left over keep the
+// file valid JSON, should the process die before it is truncated.
 func (f file) overwrite(r record) error {
 	data, err := json.Marshal(r, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return err
 	}
-	out, err := os.OpenFile(string(f), os.O_WRONLY, 0)
+	out, err := os.OpenFile(f.path, os.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}
@@ -171,19 +176,38 @@ func (f file) overwrite(r record) error {
 
 // commit tries several times, since Windows refuses to replace a file that is being read.
 func (f file) commit() error {
-	rename := func() error { return os.Rename(string(f.draft()), string(f)) }
+	rename := func() error { return os.Rename(f.draft().path, f.path) }
 	return backoff.Retry(rename, backoff.WithMaxRetries(backoff.NewConstantBackOff(lockPoll), 50))
 }
 
 // remove reports whether there was a file.
 func (f file) remove(ctx context.Context) (bool, error) {
-	if _, err := os.Stat(string(f)); errors.Is(err, fs.ErrNotExist) {
-		return false, nil
+	if _, err := os.Stat(f.path); errors.Is(err, fs.ErrNotExist) {
+		return false, f.err
 	}
 	unlock, err := f.lock(ctx) // or a refresh that is under way would bring it back
 	if err != nil {
 		return false, err
 	}
 	defer unlock()
-	return true, errors.Join(os.RemoveAll(string(f.draft())), os.RemoveAll(string(f)))
+	return true, errors.Join(os.RemoveAll(f.draft().path), os.RemoveAll(f.path))
+}
+
+// ForgetAll removes every sign-in of the user's, and returns their servers.
+func ForgetAll(ctx context.Context) (servers []string, err error) {
+	folder := fileNamed("")
+	entries, err := os.ReadDir(folder.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, folder.err
+	}
+	for _, entry := range entries {
+		if f := fileNamed(entry.Name()); filepath.Ext(f.path) == ".json" {
+			r, _ := f.read() // an unreadable one goes too
+			if _, err := f.remove(ctx); err != nil {
+				return servers, err
+			}
+			servers = append(servers, cmp.Or(r.Server, "the server of "+entry.Name()))
+		}
+	}
+	return servers, err
 }

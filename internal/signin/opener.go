@@ -1,6 +1,7 @@
 package signin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gofrs/flock"
 	"golang.org/x/time/rate"
 )
 
@@ -36,7 +38,8 @@ type Opener struct {
 
 	// A server that is never content must not fill the browser with tabs.
 	tabs *rate.Limiter
-	// inVain says that the server has taken no token since the last sign-in. Only a call starts the next.
+	// inVain says that the server has accepted no token since the last sign-in.
+	// Then only a tool call may start another, not the proxy's own requests.
 	inVain atomic.Bool
 
 	mu   sync.Mutex
@@ -60,7 +63,7 @@ func NewOpener(a *Account) *Opener {
 // Accepted notes that the server has taken a token.
 func (o *Opener) Accepted() { o.inVain.Store(false) }
 
-// Ask starts a sign-in to follow old's, unless one is under way, and waits a while for it.
+// Ask starts a sign-in to replace old, unless one is under way, and waits a while for it.
 func (o *Opener) Ask(ctx context.Context, old Token, challenge Challenge, isCall bool) error {
 	f := o.join(old, challenge, isCall)
 	wait := time.Until(f.began.Add(handshakeWait))
@@ -109,7 +112,9 @@ func (o *Opener) run(old Token, challenge Challenge) error {
 		fmt.Fprintf(os.Stderr, "toolproxy: to sign in, open this address in a browser:\n%s\n", address)
 		OpenBrowser(address)
 	}})
-	if err != nil && !shown && !errors.Is(err, errDeclined) && !errors.Is(err, errTooLate) { // those two may be of another process's tab
+	if o.account.SignedInSince(old) {
+		err = nil
+	} else if err != nil && !shown && !errors.Is(err, errDeclined) && !errors.Is(err, errTooLate) { // another process may have shown the tab
 		return fmt.Errorf("%w: %w", ErrCannotStart, err)
 	}
 	o.inVain.Store(true)
@@ -122,4 +127,37 @@ func (o *Opener) Close() {
 	defer o.mu.Unlock()
 	o.stop()
 	o.running.Wait()
+}
+
+// authorizeOnce is Authorize for processes that may all need a sign-in at the
+// same moment. One asks the person, and the others wait for it. It gives up as
+// soon as the person has signed in since old, by whatever way.
+func (a *Account) authorizeOnce(ctx context.Context, old Token, challenge Challenge, prompt Prompt) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, personTimeout, errTooLate)
+	defer cancel()
+	go func() {
+		a.Await(ctx, old)
+		cancel()
+	}()
+	if err := a.update(ctx, func(*record) bool { return false }); err != nil { // it makes the folder
+		return err
+	}
+	turn, began := flock.New(a.File()+".browser"), time.Now()
+	if _, err := turn.TryLockContext(ctx, filePoll); err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	defer func() { _ = turn.Unlock() }()
+	if a.SignedInSince(old) {
+		return nil
+	}
+	// Those who waited while the person said no must not ask again.
+	declined := a.File() + ".declined"
+	if info, err := os.Stat(declined); err == nil && info.ModTime().After(began) {
+		return errDeclined
+	}
+	err := a.Authorize(ctx, challenge, prompt)
+	if errors.Is(err, errDeclined) {
+		_ = os.WriteFile(declined, nil, 0o600) // at worst the next process asks again
+	}
+	return err
 }

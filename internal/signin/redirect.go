@@ -31,7 +31,7 @@ type redirect struct {
 
 // CheckRedirectURL refuses an address at which toolproxy cannot hear the browser.
 func CheckRedirectURL(address string) error {
-	if u, err := url.Parse(address); address != "" && (err != nil || !isLoopback(u)) {
+	if u, err := url.Parse(address); address != "" && (err != nil || !isLoopbackHTTP(u)) {
 		return errors.New("the redirect URL must be on this machine, such as http://127.0.0.1:8976/callback")
 	}
 	return nil

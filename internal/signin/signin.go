@@ -10,10 +10,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -22,6 +19,7 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
+	"toolproxy/internal/clock"
 	"toolproxy/internal/config"
 	"toolproxy/internal/redact"
 	"toolproxy/internal/upstream/httpapi/route"
@@ -55,26 +53,20 @@ type Account struct {
 	given    config.SignIn
 	client   *http.Client
 	redactor *redact.Redactor
-	masked   atomic.Pointer[string] // the last access token that redactor was told of
+	masked   atomic.Pointer[string] // the tokens that redactor last learnt
 	file     file
-	noFile   error // why file is empty
 }
 
 // NewAccount returns the Account for an upstream's URL. client makes its requests.
 func NewAccount(u *config.Upstream, client *http.Client, redactor *redact.Redactor) *Account {
-	a := &Account{server: u.URL, given: u.SignIn, client: client, redactor: redactor}
 	// Two spellings of one address share a sign-in. Two paths or queries do not.
 	host := net.JoinHostPort(strings.ToLower(u.URL.Hostname()), route.Port(u.URL))
 	name := config.Underscored(host) + "-" + config.Hash(u.URL.Scheme, host, strings.TrimRight(u.URL.EscapedPath(), "/"), u.URL.RawQuery) + ".json"
-	var dir string
-	if dir, a.noFile = folder(); a.noFile == nil {
-		a.file = file(filepath.Join(dir, name))
-	}
-	return a
+	return &Account{server: u.URL, given: u.SignIn, client: client, redactor: redactor, file: fileNamed(name)}
 }
 
 // File returns the path at which the sign-in is kept.
-func (a *Account) File() string { return string(a.file) }
+func (a *Account) File() string { return a.file.path }
 
 // Server returns the server's address without its user and query, which may hold a key.
 func (a *Account) Server() string {
@@ -82,18 +74,12 @@ func (a *Account) Server() string {
 }
 
 func (a *Account) read() (record, error) {
-	if a.noFile != nil {
-		return record{}, a.noFile
-	}
 	r, err := a.file.read()
 	a.mask(r)
 	return r, err
 }
 
 func (a *Account) update(ctx context.Context, change func(*record) bool) error {
-	if a.noFile != nil {
-		return a.noFile
-	}
 	return a.file.update(ctx, func(r *record) bool {
 		a.mask(*r)
 		defer func() { a.mask(*r) }()
@@ -167,15 +153,16 @@ func (a *Account) refresh(r record) (*oauth2.Token, error) {
 	return request.Token(context.WithValue(context.Background(), oauth2.HTTPClient, a.client))
 }
 
-// grantRefused tells a token server's own no from a blip, and from a gateway's error page.
+// grantRefused reports whether the token server itself refused the grant. An outage
+// or a gateway's error page is no refusal.
 func grantRefused(err error) bool {
 	reply, ok := errors.AsType[*oauth2.RetrieveError](err)
 	return ok && slices.Contains([]int{http.StatusOK, http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden}, reply.Response.StatusCode) &&
 		!slices.Contains([]string{"", "server_error", "temporarily_unavailable", "slow_down"}, reply.ErrorCode)
 }
 
-// Want notes scopes that the server has called for, so that the next sign-in asks
-// for them. It reports false if the last one did, as another would not help.
+// Want notes scopes that the server requires, so that the next sign-in asks for
+// them. It reports false if the last sign-in already did, so another would not help.
 func (a *Account) Want(ctx context.Context, scopes []string) (lacking bool, err error) {
 	err = a.update(ctx, func(r *record) bool {
 		lacking = slices.ContainsFunc(scopes, func(scope string) bool { return !slices.Contains(r.Scopes, scope) })
@@ -195,7 +182,7 @@ func union(lists ...[]string) (all []string) {
 	return all
 }
 
-// SignedInSince reports whether the saved sign-in is another than that of old.
+// SignedInSince reports whether the person has signed in since old was issued.
 func (a *Account) SignedInSince(old Token) bool {
 	t := a.Token()
 	return t.Value != "" && !t.SignedIn.Equal(old.SignedIn)
@@ -204,9 +191,7 @@ func (a *Account) SignedInSince(old Token) bool {
 // Await waits until SignedInSince holds, and reports false if ctx ends first.
 func (a *Account) Await(ctx context.Context, old Token) bool {
 	for !a.SignedInSince(old) {
-		select {
-		case <-time.After(filePoll):
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, filePoll) {
 			return false
 		}
 	}
@@ -214,47 +199,16 @@ func (a *Account) Await(ctx context.Context, old Token) bool {
 }
 
 // Forget removes the sign-in, and reports whether there was one.
-func (a *Account) Forget(ctx context.Context) (bool, error) {
-	if a.noFile != nil {
-		return false, a.noFile
-	}
-	return a.file.remove(ctx)
-}
-
-// ForgetAll removes every sign-in of the user's, and returns their servers.
-func ForgetAll(ctx context.Context) (servers []string, err error) {
-	dir, err := folder()
-	if err != nil {
-		return nil, err
-	}
-	entries, err := os.ReadDir(dir)
-	if err != nil && !errors.Is(err, os.ErrNotExist) {
-		return nil, err
-	}
-	for _, entry := range entries {
-		if f := file(filepath.Join(dir, entry.Name())); filepath.Ext(entry.Name()) == ".json" {
-			r, unreadable := f.read()
-			if unreadable != nil {
-				r.Server = "the server of " + entry.Name()
-			}
-			if _, err := f.remove(ctx); err != nil {
-				return servers, err
-			}
-			servers = append(servers, r.Server)
-		}
-	}
-	return servers, nil
-}
+func (a *Account) Forget(ctx context.Context) (bool, error) { return a.file.remove(ctx) }
 
 // CheckSecure refuses an address at which a token or a password could be overheard.
 func CheckSecure(address *url.URL) error {
-	if address.Scheme == "https" && address.Host != "" || isLoopback(address) {
+	if address.Scheme == "https" && address.Host != "" || isLoopbackHTTP(address) {
 		return nil
 	}
 	return fmt.Errorf("a sign-in needs https or a loopback address, not %q", address.Scheme+"://"+address.Host)
 }
 
-func isLoopback(address *url.URL) bool {
-	ip, _ := netip.ParseAddr(address.Hostname())
-	return address.Scheme == "http" && (ip.IsLoopback() || strings.EqualFold(address.Hostname(), "localhost"))
+func isLoopbackHTTP(address *url.URL) bool {
+	return address.Scheme == "http" && config.IsLoopback(address.Host)
 }

@@ -23,7 +23,7 @@ import (
 func newTestAccount(t *testing.T, server string) *Account {
 	address, _ := url.Parse(server)
 	a := NewAccount(&config.Upstream{URL: address}, &http.Client{Transport: http.DefaultTransport}, redact.New())
-	a.file, a.noFile = file(filepath.Join(t.TempDir(), "sign-ins", filepath.Base(a.File()))), nil
+	a.file = file{path: filepath.Join(t.TempDir(), "sign-ins", filepath.Base(a.File()))}
 	return a
 }
 
@@ -54,7 +54,7 @@ const rotated = `{"access_token": "access-token-1", "refresh_token": "refresh-to
 
 func TestFormat1OpensWholeUnderItsName(t *testing.T) {
 	for _, spelling := range []string{"https://mcp.example.com/mcp", "HTTPS://MCP.example.com:443/mcp/"} {
-		r, err := file(filepath.Join("testdata", filepath.Base(newTestAccount(t, spelling).File()))).read()
+		r, err := file{path: filepath.Join("testdata", filepath.Base(newTestAccount(t, spelling).File()))}.read()
 		at := time.Date(2026, 1, 2, 3, 0, 0, 0, time.UTC)
 		want := record{
 			Version: 1, Server: "https://mcp.example.com/mcp", SignedIn: at,
@@ -133,7 +133,7 @@ func TestACrashWhileSavingLosesNothing(t *testing.T) {
 		whole: "saved-by-the-dead", whole + "\n     ": "saved-by-the-dead",
 	} {
 		a := signedIn(t, replying(http.StatusOK, rotated))
-		os.WriteFile(string(a.file.draft()), []byte(draft), 0o600)
+		os.WriteFile(a.file.draft().path, []byte(draft), 0o600)
 		if next, err := a.Renew(t.Context(), a.Token()); err != nil || next.Value != want || a.Token().Value != want {
 			t.Errorf("%q: %v, %v", draft, next, err)
 		}
@@ -142,7 +142,7 @@ func TestACrashWhileSavingLosesNothing(t *testing.T) {
 
 func TestNoRefreshTokenIsSpentIfTheNextCannotBeSaved(t *testing.T) {
 	a := signedIn(t, func(http.ResponseWriter, *http.Request) { t.Error("the token server was asked") })
-	os.Mkdir(string(a.file.draft()), 0o700)
+	os.Mkdir(a.file.draft().path, 0o700)
 	if _, err := a.Renew(t.Context(), a.Token()); !errors.Is(err, ErrStorage) {
 		t.Error(err)
 	}
@@ -158,6 +158,21 @@ func TestALaterFormatIsKeptAndADamagedFileReplaced(t *testing.T) {
 		err := a.update(t.Context(), func(*record) bool { return true })
 		if now, _ := os.ReadFile(a.File()); (err != nil) != kept || (string(now) == text) != kept {
 			t.Errorf("%s became %s: %v", text, now, err)
+		}
+	}
+}
+
+func TestWithNoConfigFolderEachUseSaysSo(t *testing.T) {
+	for _, name := range []string{"HOME", "XDG_CONFIG_HOME", "AppData"} {
+		t.Setenv(name, "")
+	}
+	a := NewAccount(&config.Upstream{URL: &url.URL{Scheme: "https", Host: "mcp.example.com"}}, nil, redact.New())
+	_, wantErr := a.Want(t.Context(), []string{"read"})
+	_, forgetErr := a.Forget(t.Context())
+	_, forgetAllErr := ForgetAll(t.Context())
+	for i, err := range []error{a.Problem(), wantErr, forgetErr, forgetAllErr} {
+		if !strings.Contains(fmt.Sprint(err), "there is no folder") {
+			t.Error(i, err)
 		}
 	}
 }
@@ -225,6 +240,7 @@ func FuzzWhatIsRead(f *testing.F) {
 	f.Add(`{"version": 1, "access_token": "a", "expiry": "2026-01-02T03:00:00Z", "scopes": ["a"]}`)
 	f.Add(`Bearer error="insufficient_scope", scope="a b", resource_metadata="https://a.example"`)
 	f.Add("'127.0.0.1:1/callback?code=a&state=b#_'")
+	f.Setenv("PATH", "") // or each word of each input is looked for in every folder
 	f.Fuzz(func(t *testing.T, text string) {
 		if r, err := decode([]byte(text)); (err == nil) != (r.Version == formatVersion) {
 			t.Errorf("%+v, %v", r, err)
