@@ -13,14 +13,19 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
+const (
+	bookCount   = 100
+	restartTime = time.Second
+)
+
 // API is a search API and a library, on one loopback port. A few queries make the
-// search fail, each in its own way.
+// search fail, each in its own way. The library answers 503 while it restarts.
 type API struct {
 	URL string
 
 	server     *http.Server
 	flakyCalls atomic.Uint64
-	library    library
+	restarts   atomic.Int64 // those under way
 }
 
 // StartAPI starts the API, which must be closed.
@@ -30,11 +35,15 @@ func StartAPI() (*API, error) {
 		return nil, err
 	}
 	api := &API{URL: "http://" + socket.Addr().String()}
+	books := make([]book, bookCount)
+	for i := range books {
+		books[i] = book{Number: i + 1, Title: fmt.Sprint("Volume ", i+1)}
+	}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /search", api.search)
-	routes.HandleFunc("GET /books", api.library.list)
-	routes.HandleFunc("GET /books/count", api.library.count)
-	routes.HandleFunc("POST /restart", api.library.restart)
+	routes.HandleFunc("GET /books", api.library(books))
+	routes.HandleFunc("GET /books/count", api.library(bookCount))
+	routes.HandleFunc("POST /restart", api.restart)
 	api.server = &http.Server{Handler: routes, ReadTimeout: 10 * time.Second}
 	go func() { _ = api.server.Serve(socket) }() // it ends with Close
 	return api, nil
@@ -97,7 +106,29 @@ func (a *API) search(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func answer[Body any](w http.ResponseWriter, status int, body Body) {
+type book struct {
+	Number int    `json:"number"`
+	Title  string `json:"title"`
+}
+
+// library returns a route of the library, which answers with body.
+func (a *API) library(body any) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		if a.restarts.Load() > 0 {
+			fail(w, http.StatusServiceUnavailable, "restarting")
+			return
+		}
+		answer(w, http.StatusOK, body)
+	}
+}
+
+func (a *API) restart(w http.ResponseWriter, _ *http.Request) {
+	a.restarts.Add(1)
+	time.AfterFunc(restartTime, func() { a.restarts.Add(-1) })
+	answer(w, http.StatusOK, "restarting")
+}
+
+func answer(w http.ResponseWriter, status int, body any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_ = json.MarshalWrite(w, body) // it fails only if the proxy has hung up

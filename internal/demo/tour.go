@@ -1,9 +1,9 @@
 package demo
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"toolproxy/internal/clock"
 	"toolproxy/internal/tool"
 )
 
@@ -21,81 +22,72 @@ type Tour struct {
 	Key      string // empty if the proxy has none
 	Out      io.Writer
 
-	err error // the first one ends the tour
+	// The first error cancels ctx. After that nothing is sent or printed.
+	ctx   context.Context
+	abort context.CancelCauseFunc
 }
 
 // Run takes the tour. It fails if the proxy does not do what the tour says.
 func (t *Tour) Run(ctx context.Context) error {
-	t.heading("1. The API fails twice. The proxy retries, and the agent never knows.")
-	t.search(ctx, "flaky", "", "")
+	t.ctx, t.abort = context.WithCancelCause(ctx)
+	defer t.abort(nil)
 
-	t.heading("2. A failure comes back with a type, an action, and words for the model.")
-	t.search(ctx, "slow", "", tool.Transient)
-	t.search(ctx, "down", "", tool.Server)
-	t.search(ctx, "busy", "", tool.RateLimit)
-	t.search(ctx, "revoked", "", tool.Auth)
+	t.say("\n1. The API fails twice. The proxy retries, and the agent never knows.")
+	t.search("flaky", "", success)
 
-	t.heading("3. Three failed calls in a row open the breaker, and the API is left in peace.")
+	t.say("\n2. A failure comes back with a type, an action, and words for the model.")
+	t.search("slow", "", tool.Transient)
+	t.search("down", "", tool.Server)
+	t.search("busy", "", tool.RateLimit)
+	t.search("revoked", "", tool.Auth)
+
+	t.say("\n3. Three failed calls in a row open the breaker, and the API is left in peace.")
 	for range 3 {
-		t.search(ctx, "down", "", tool.Server)
+		t.search("down", "", tool.Server)
 	}
-	t.showBreaker(ctx)
-	if refused := t.search(ctx, "weather", "", tool.CircuitOpen); refused.RetryAfter != nil {
-		t.heading("4. After the wait one call probes. It works, so the breaker closes.")
-		time.Sleep(time.Duration(*refused.RetryAfter * float64(time.Second)))
+	t.showBreaker()
+	if refused := t.search("weather", "", tool.CircuitOpen); refused.RetryAfter != nil {
+		t.say("\n4. After the wait one call probes. It works, so the breaker closes.")
+		clock.Sleep(t.ctx, time.Duration(*refused.RetryAfter*float64(time.Second)))
 	}
-	t.search(ctx, "weather", "", "")
-	t.showBreaker(ctx)
+	t.search("weather", "", success)
+	t.showBreaker()
 
-	t.heading("5. A model repeats a failing call. The third failure aborts; then it is not run.")
+	t.say("\n5. A model repeats a failing call. The third failure aborts; then it is not run.")
 	for _, want := range []tool.Type{tool.InvalidRequest, tool.InvalidRequest, tool.InvalidRequest, tool.Blocked} {
-		t.search(ctx, "(", "tour", want)
+		t.search("(", "tour", want)
 	}
 
-	t.heading("6. A blip: the library answers only 503 for a second. Calls wait, and none fails.")
-	if t.err == nil {
-		t.err = t.rideOutRestart(ctx)
-	}
+	t.say("\n6. A blip: the library answers only 503 for a second. Calls wait, and none fails.")
+	t.rideOutRestart()
 
-	t.heading("7. A result is too large. The model reads on, and the API is asked only once.")
-	if t.err == nil {
-		t.err = t.readAllBooks(ctx)
-	}
-	return t.err
+	t.say("\n7. A result is too large. The model reads on, and the API is asked only once.")
+	t.readAllBooks()
+	return context.Cause(t.ctx)
 }
 
-func (t *Tour) heading(text string) {
-	if t.err == nil {
-		fmt.Fprintf(t.Out, "\n%s\n", text)
+func (t *Tour) say(format string, args ...any) {
+	if t.ctx.Err() == nil {
+		fmt.Fprintf(t.Out, format+"\n", args...)
 	}
 }
 
-// search makes one call and prints its outcome. An empty want is a success.
-func (t *Tour) search(ctx context.Context, query, session string, want tool.Type) (o tool.Outcome) {
-	if t.err != nil {
-		return o
-	}
-	o, t.err = invoke(ctx, t, call[map[string]string]{"search", map[string]string{"query": query}, session})
-	if t.err != nil {
-		return o
-	}
-	fmt.Fprintf(t.Out, "   search %-10q %s, attempts: %d", query, cmp.Or(string(o.Type), "ok"), o.Attempts)
-	if o.Status == tool.OK {
-		fmt.Fprintf(t.Out, "\n      %s\n", o.Result)
+// search makes one call and prints its outcome.
+func (t *Tour) search(query, session string, want tool.Type) tool.Outcome {
+	o := t.invoke(call{"search", map[string]string{"query": query}, session}, want)
+	if want == success {
+		t.say("   search %-10q ok, attempts: %d\n      %s", query, o.Attempts, o.Result)
 	} else {
-		fmt.Fprintf(t.Out, ", action: %s\n      %s\n", o.Action, o.Message)
+		t.say("   search %-10q %s, attempts: %d, action: %s\n      %s", query, o.Type, o.Attempts, o.Action, o.Message)
 	}
 	if o.UserMessage != "" {
-		fmt.Fprintf(t.Out, "      For the user: %s\n", o.UserMessage)
-	}
-	if o.Type != want {
-		t.err = fmt.Errorf("the tour expected %s here", cmp.Or(string(want), "a success"))
+		t.say("      For the user: %s", o.UserMessage)
 	}
 	return o
 }
 
-func (t *Tour) showBreaker(ctx context.Context) {
-	type list struct {
+func (t *Tour) showBreaker() {
+	var reply struct {
 		Upstreams []struct {
 			Name    string `json:"name"`
 			Breaker struct {
@@ -103,78 +95,51 @@ func (t *Tour) showBreaker(ctx context.Context) {
 			} `json:"breaker"`
 		} `json:"upstreams"`
 	}
-	if t.err != nil {
-		return
-	}
-	var reply list
-	reply, t.err = request[list](ctx, t, http.MethodGet, "/v1/upstreams", nil)
+	t.check(t.request(http.MethodGet, "/v1/upstreams", nil, &reply))
 	for _, upstream := range reply.Upstreams {
 		if upstream.Name == "demo" {
-			fmt.Fprintf(t.Out, "   The breaker is %s.\n", upstream.Breaker.State)
+			t.say("   The breaker is %s.", upstream.Breaker.State)
 		}
 	}
-}
-
-// succeed makes a call that the tour expects to work.
-func (t *Tour) succeed(ctx context.Context, name string, arguments *tool.Part) (tool.Outcome, error) {
-	o, err := invoke(ctx, t, call[*tool.Part]{Tool: name, Arguments: arguments})
-	if err == nil && o.Status != tool.OK {
-		err = fmt.Errorf("the tour expected a success here: %s", o.Message)
-	}
-	return o, err
 }
 
 // rideOutRestart spreads calls over a restart of the library.
-func (t *Tour) rideOutRestart(ctx context.Context) error {
+func (t *Tour) rideOutRestart() {
 	const calls = 20
-	if _, err := t.succeed(ctx, "restart_library", nil); err != nil {
-		return err
-	}
-	var (
-		running sync.WaitGroup
-		errs    [calls]error
-	)
+	t.invoke(call{Tool: "restart_library"}, success)
+	var running sync.WaitGroup
 	start := time.Now()
-	for i := range calls {
-		running.Go(func() { _, errs[i] = t.succeed(ctx, "count_books", nil) })
-		time.Sleep(restartTime / calls)
+	for range calls {
+		running.Go(func() { t.invoke(call{Tool: "count_books"}, success) })
+		clock.Sleep(t.ctx, restartTime/calls)
 	}
 	running.Wait()
-	if err := cmp.Or(errs[:]...); err != nil {
-		return err
-	}
-	fmt.Fprintf(t.Out, "   count_books, %d calls in that second: all ok, %.1f s after it began\n", calls, time.Since(start).Seconds())
-	return nil
+	t.say("   count_books, %d calls in that second: all ok, %.1f s after it began", calls, time.Since(start).Seconds())
 }
 
 // readAllBooks follows each notice of a cut result, as a model would.
-func (t *Tour) readAllBooks(ctx context.Context) error {
+func (t *Tour) readAllBooks() {
 	read := 0
-	for name, part := "list_books", (*tool.Part)(nil); ; name = "toolproxy_result" {
-		o, err := t.succeed(ctx, name, part)
-		if err != nil {
-			return err
-		}
+	for next := (call{Tool: "list_books"}); ; {
+		o := t.invoke(next, success)
 		var books []book
-		if err := json.Unmarshal(o.Result, &books); err != nil {
-			return err
-		}
+		t.check(json.Unmarshal(o.Result, &books))
 		for _, b := range books {
 			if read++; b.Number != read {
-				return fmt.Errorf("the tour expected book %d here", read)
+				t.abort(fmt.Errorf("the tour expected book %d here", read))
 			}
 		}
-		fmt.Fprintf(t.Out, "   %s ok, %d books\n", name, len(books))
-		if part = o.Next; part == nil {
+		t.say("   %s ok, %d books", next.Tool, len(books))
+		if o.Next == nil {
 			break
 		}
-		fmt.Fprintf(t.Out, "      %s\n", o.Notice)
+		t.say("      %s", o.Notice)
+		next = call{Tool: "toolproxy_result", Arguments: o.Next}
 	}
 	if read != bookCount {
-		return errors.New("the tour expected more books")
+		t.abort(fmt.Errorf("the tour expected %d books, not %d", bookCount, read))
 	}
-	fmt.Fprintf(t.Out, "   That is all %d books, each once.\n", read)
-	return nil
+	t.say("   That is all %d books, each once.", read)
 }
 
 // Invite prints what to try next.
@@ -194,4 +159,47 @@ Watch it live at %[2]s/debug
 
 Still serving. Ctrl-C stops it.
 `, curl, t.ProxyURL)
+}
+
+// success is the Type of an outcome that is no failure.
+const success tool.Type = ""
+
+// call is the body of POST /v1/invoke.
+type call struct {
+	Tool      string `json:"tool"`
+	Arguments any    `json:"arguments,omitzero"`
+	Session   string `json:"session,omitzero"`
+}
+
+// invoke makes a call, and ends the tour unless its outcome has the wanted type.
+func (t *Tour) invoke(c call, want tool.Type) (o tool.Outcome) {
+	body, err := json.Marshal(c)
+	t.check(err)
+	t.check(t.request(http.MethodPost, "/v1/invoke", body, &o))
+	if o.Type != want || want == success && o.Status != tool.OK {
+		t.abort(fmt.Errorf("the tour expected %s from %s, and got: %s", cmp.Or(want, "a success"), c.Tool, cmp.Or(o.Message, "a success")))
+	}
+	return o
+}
+
+var client = http.Client{Timeout: time.Minute, Transport: &http.Transport{DisableKeepAlives: true}}
+
+func (t *Tour) request(method, path string, body []byte, reply any) error {
+	r, err := http.NewRequestWithContext(t.ctx, method, t.ProxyURL+path, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	r.Header.Set("Authorization", "Bearer "+t.Key)
+	response, err := client.Do(r)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	return json.UnmarshalRead(response.Body, reply)
+}
+
+func (t *Tour) check(err error) {
+	if err != nil {
+		t.abort(err)
+	}
 }
