@@ -40,7 +40,7 @@ func (c *call) attempt(ctx context.Context, s slot, number int, cutoff time.Time
 			failure.Type, failure.Cause = tool.Transient, "the caller hung up"
 		} else if upstream.TimedOut(timed) {
 			r.hitDeadline, r.stalled = !time.Now().Before(cutoff), time.Since(started) >= t.Timeout/2
-			failure.Type, failure.Cause = tool.Transient, timeoutCause(t.Timeout, r.hitDeadline)
+			failure.Type, failure.Cause, failure.TimedOut = tool.Transient, timeoutCause(t.Timeout, r.hitDeadline), true
 		}
 	}
 	record.End(failure, ctx.Err() != nil)

@@ -100,4 +100,11 @@ func (c *call) release() {
 	}
 }
 
-func (c *call) end(outcome *tool.Outcome) { c.telemetry.End(outcome, c.rule) }
+// end records the call in the log, the metrics and the history.
+func (c *call) end(outcome *tool.Outcome) {
+	if outcome.HTTP.IsStream() {
+		c.endAfterStream(*outcome)
+		return
+	}
+	c.telemetry.End(outcome, c.rule)
+}

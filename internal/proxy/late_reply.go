@@ -155,7 +155,7 @@ func (c *call) takeLateReply(earlier answer) answer {
 		}
 	} else if gotNoAnswer(late.failure) && late.failure.Delivery == tool.Uncertain {
 		if !errors.Is(context.Cause(c.record.Context()), calls.ErrStopping) {
-			earlier.failure = &tool.Failure{Type: tool.Transient, Cause: "it was sent, and no reply ever came"}
+			earlier.failure = &tool.Failure{Type: tool.Transient, Cause: "it was sent, and no reply ever came", TimedOut: true}
 		}
 		return earlier
 	}

@@ -102,6 +102,8 @@ type Failure struct {
 	// zero from none.
 	Wait    time.Duration
 	HasWait bool
+	// TimedOut means that no reply came in the time allowed.
+	TimedOut bool
 	// Outstanding means that the upstream is still working on an earlier request
 	// like this one, such as one with the same idempotency key.
 	Outstanding bool

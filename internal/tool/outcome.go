@@ -126,6 +126,8 @@ type Outcome struct {
 	Recovered bool `json:"-"`
 	// RepeatIsSafe marks a write that may have run, and that the same call, sent again, would not run twice.
 	RepeatIsSafe bool `json:"-"`
+	// TimedOut marks the failure of a call whose last attempt got no reply in time.
+	TimedOut bool `json:"-"`
 	// KeyMismatch marks the refusal of an idempotency key that another call has used.
 	KeyMismatch bool `json:"-"`
 	// Content, Structured and Meta carry an MCP tool's reply to the front doors
@@ -147,6 +149,7 @@ func Failed(f *Failure) Outcome {
 		Action:         f.SuggestedAction(),
 		Cause:          f.Cause,
 		Advice:         f.Advice,
+		TimedOut:       f.TimedOut,
 		Detail:         f.Detail,
 		UpstreamStatus: f.Status,
 		UpstreamBody:   valueOf(f.Body),

@@ -105,10 +105,11 @@ type StoredOutcome struct {
 	SchemaFinding string `json:"schema_finding,omitzero"`
 	AssumedWrite  bool   `json:"assumed_write,omitzero"`
 	RepeatIsSafe  bool   `json:"repeat_is_safe,omitzero"`
+	TimedOut      bool   `json:"timed_out,omitzero"`
 }
 
 func storedOutcomeOf(o tool.Outcome) StoredOutcome {
-	s := StoredOutcome{&o, o.Cause, o.Advice, o.Content, o.Structured, o.ErrorData, o.Meta, o.HTTP, o.SchemaFinding, o.AssumedWrite, o.RepeatIsSafe}
+	s := StoredOutcome{&o, o.Cause, o.Advice, o.Content, o.Structured, o.ErrorData, o.Meta, o.HTTP, o.SchemaFinding, o.AssumedWrite, o.RepeatIsSafe, o.TimedOut}
 	if o.HTTP.IsStream() { // only the first caller can read it
 		s.HTTP = &tool.HTTPReply{Status: o.HTTP.Status, Header: o.HTTP.Header, Streamed: true}
 	}
@@ -149,7 +150,7 @@ func (rec *Record) Reply() tool.Outcome {
 	o := *s.Outcome
 	o.Cause, o.Advice, o.HTTP = s.Cause, s.Advice, s.HTTP
 	o.Content, o.Structured, o.ErrorData, o.Meta = s.Content, s.Structured, s.ErrorData, s.Meta
-	o.SchemaFinding, o.AssumedWrite, o.RepeatIsSafe = s.SchemaFinding, s.AssumedWrite, s.RepeatIsSafe
+	o.SchemaFinding, o.AssumedWrite, o.RepeatIsSafe, o.TimedOut = s.SchemaFinding, s.AssumedWrite, s.RepeatIsSafe, s.TimedOut
 	return o
 }
 
