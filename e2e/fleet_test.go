@@ -73,6 +73,15 @@ func TestAReplicaThatMayNotShareGoesOnAlone(t *testing.T) {
 	eventually(t, "the log says why", func() bool { return strings.Contains(a.Log(), "may not share") })
 }
 
+func TestAReplicaThatMayCountOthersButNotBookIsNotSharing(t *testing.T) {
+	t.Parallel()
+	api := startAPI(t, statuses(200))
+	a, _ := startFleet(t, aclUser(t, "~toolproxy:* +get +set +del +eval +time"), apiConfig(api.URL, "shared_rate_limit: 100/s"), 1)
+	eventually(t, "the metric shows it", func() bool {
+		return a.invoke(`{"tool": "get"}`).Status == "ok" && a.metric("toolproxy_fleet_sharing") == 0
+	})
+}
+
 func TestWithoutItsStoreAReplicaKeepsToItsShareOfTheRate(t *testing.T) {
 	for name, fail := range map[string]func(*redistest.Server){"dead": (*redistest.Server).Kill, "frozen": (*redistest.Server).Freeze} {
 		t.Run(name, func(t *testing.T) {

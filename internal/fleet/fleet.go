@@ -39,8 +39,8 @@ type Fleet struct {
 
 	startBeating func()
 	others       atomic.Int64
-	cutOff       atomic.Bool // the last heartbeat failed
-	warnedAt     atomic.Int64
+	cutOff       atomic.Bool  // the last heartbeat failed
+	deniedAt     atomic.Int64 // the Unix time at which the store's ACL last refused a command
 
 	stop    context.CancelFunc
 	stopped sync.WaitGroup
@@ -66,7 +66,9 @@ func (f *Fleet) Close() {
 }
 
 // Sharing is false while this replica has a rate to share, and cannot.
-func (f *Fleet) Sharing() bool { return !f.cutOff.Load() }
+func (f *Fleet) Sharing() bool {
+	return !f.cutOff.Load() && time.Since(time.Unix(f.deniedAt.Load(), 0)) > time.Minute
+}
 
 // Replicas returns how many replicas, this one included, were last known to share a rate.
 func (f *Fleet) Replicas() int { return int(f.others.Load()) + 1 }
@@ -91,30 +93,12 @@ func (f *Fleet) beat(ctx context.Context) {
 
 // eval runs a script on one key, and gives up on it after a time.
 func (f *Fleet) eval(within time.Duration, script, key string, arguments ...any) *redis.Cmd {
-	client := f.redis.Client()
-	if client == nil {
-		return redis.NewCmdResult(nil, redis.ErrClosed)
-	}
-	// go-redis heeds a context only if it is set up to, so the wait is bounded here.
-	answer := make(chan *redis.Cmd, 1)
-	go func() {
-		answer <- client.Eval(context.Background(), script, []string{f.redis.Prefix() + key}, arguments...)
-	}()
-	select {
-	case reply := <-answer:
-		f.warnIfDenied(reply.Err())
-		return reply
-	case <-time.After(within):
-		return redis.NewCmdResult(nil, context.DeadlineExceeded)
-	}
-}
-
-// warnIfDenied logs, once an hour, that the store's ACL refuses a command.
-func (f *Fleet) warnIfDenied(err error) {
-	if err == nil || !redis.IsPermissionError(err) && !strings.Contains(err.Error(), "can't run this command") {
-		return
-	}
-	if hour := time.Now().Truncate(time.Hour).Unix(); f.warnedAt.Swap(hour) != hour {
+	ctx, cancel := context.WithTimeout(context.Background(), within)
+	defer cancel()
+	reply, err := f.redis.Eval(ctx, script, key, arguments...)
+	denied := err != nil && (strings.Contains(err.Error(), "NOPERM") || strings.Contains(err.Error(), "can't run this command"))
+	if denied && time.Since(time.Unix(f.deniedAt.Swap(time.Now().Unix()), 0)) > time.Hour {
 		f.log.Warn("the store's user may not share a rate limit, so this replica keeps its own; see docs/scaling.md", zap.Error(err))
 	}
+	return redis.NewCmdResult(reply, err)
 }

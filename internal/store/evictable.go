@@ -22,9 +22,6 @@ func isEvictable(key string) bool {
 // nearly full. That leaves room for keys that are stored without their replies.
 const largeValue = 2 << 10
 
-// A file on a full disk evicts firstEviction values, and twice as many on each further try.
-const firstEviction, evictionRounds = 8, 8
-
 // ForCache returns the Store for cached results. It holds maxBytes at most, and
 // has no more than that in shared, which may be nil.
 func ForCache(shared Store, maxBytes int64) Store {

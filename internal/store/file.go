@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -20,14 +19,18 @@ import (
 const (
 	// diskTimeout is how long a write waits for the disk.
 	diskTimeout = 5 * time.Second
+	// A nearly full disk takes some writes and not others, which must not flood the log.
 	minDowntime = time.Second
 	// Writes that wait together share one commit, up to these bounds.
 	maxBatchWrites, maxBatchBytes = 256, 8 << 20
+	// On a full disk, a write evicts firstEviction values, and twice as many on each further try.
+	firstEviction, evictionRounds = 8, 8
 )
 
 // File is a Store in a bbolt database, for one process. A write returns once it
-// is on disk.
+// is on disk. The store is down while it cannot take new keys.
 type File struct {
+	health
 	db      *bbolt.DB
 	options FileOptions
 	log     *zap.Logger
@@ -37,9 +40,6 @@ type File struct {
 	closing     context.Context
 	stop        context.CancelFunc
 	stopped     chan struct{}
-
-	mu     sync.Mutex
-	status Status
 }
 
 // fileWrite is a Set or a Swap on its way to the goroutine that commits.
@@ -65,7 +65,7 @@ func OpenFile(o FileOptions, log *zap.Logger) (*File, error) {
 	}
 	f := &File{
 		db: db, options: o, log: log, writes: make(chan *fileWrite), stopped: make(chan struct{}),
-		status: Status{Kind: "file", Up: true, Since: time.Now()},
+		health: health{status: Status{Kind: "file", Up: true, Since: time.Now()}},
 	}
 	f.closing, f.stop = context.WithCancel(context.Background())
 	go f.run()
@@ -76,13 +76,6 @@ func OpenFile(o FileOptions, log *zap.Logger) (*File, error) {
 func (f *File) Close() {
 	f.stop()
 	<-f.stopped
-}
-
-// Status returns the store's health. It is down while it cannot take new keys.
-func (f *File) Status() Status {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.status
 }
 
 func (f *File) Get(_ context.Context, key string) (value []byte, err error) {
@@ -96,7 +89,7 @@ func (f *File) Get(_ context.Context, key string) (value []byte, err error) {
 	if errors.Is(err, bolterrors.ErrDatabaseNotOpen) {
 		return nil, ErrDown
 	} else if err != nil {
-		f.report(err)
+		f.failed(err)
 	}
 	return value, err
 }
@@ -123,14 +116,14 @@ func (f *File) submit(w *fileWrite) (swapped bool, current []byte, err error) {
 	case <-f.closing.Done():
 		return false, nil, ErrDown
 	case <-timeout:
-		f.report(errSlowDisk)
+		f.failed(errSlowDisk)
 		return false, nil, ErrDown
 	}
 	select {
 	case <-w.done:
 		return w.swapped, w.current, w.err
 	case <-timeout:
-		f.report(errSlowDisk)
+		f.failed(errSlowDisk)
 		return false, nil, errSlowDisk
 	}
 }
@@ -185,9 +178,13 @@ func (f *File) commit(batch []*fileWrite) {
 		if err != nil {
 			w.swapped, w.current, w.err = false, nil, err
 		}
-		// To refuse a value that the caller can do without is no failure of the store.
-		if optional := errors.Is(w.err, ErrFull) && (isEvictable(w.key) || len(w.value) > largeValue); !optional && (w.err != nil || w.added) {
-			f.report(w.err)
+		switch {
+		case errors.Is(w.err, ErrFull) && (isEvictable(w.key) || len(w.value) > largeValue):
+			// The caller can do without this value, so the store has not failed.
+		case w.err != nil:
+			f.failed(w.err)
+		case w.added && time.Since(f.Status().Since) >= minDowntime && f.setUp(true):
+			f.log.Info("the store is up", zap.String("file", f.options.Path))
 		}
 		close(w.done)
 	}
@@ -248,21 +245,8 @@ func (f *File) transactOnce(batch []*fileWrite, evict, maxExpired int) (hadExpir
 	return hadExpired, err
 }
 
-// report records a failure, or a success if err is nil, and logs a change between the two.
-func (f *File) report(err error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if err != nil {
-		f.status.Errors++
-		f.status.LastError = err.Error()
-	}
-	// A nearly full disk takes some writes and not others, which must not flood the log.
-	if f.status.Up == (err == nil) || err == nil && time.Since(f.status.Since) < minDowntime {
-		return
-	}
-	if f.status.Up, f.status.Since = err == nil, time.Now(); f.status.Up {
-		f.log.Info("the store is up", zap.String("file", f.options.Path))
-	} else {
-		f.log.Error("the store is down: keyed writes fail, and other calls use local state", zap.String("file", f.options.Path), zap.Error(err))
+func (f *File) failed(err error) {
+	if f.countError(err); f.setUp(false) {
+		f.log.Error(downMessage, zap.String("file", f.options.Path), zap.Error(err))
 	}
 }

@@ -68,7 +68,7 @@ func TestMemoryKeepsItsBoundsUnderConcurrentWrites(t *testing.T) {
 func TestMemoryFreesWhatExpiresAndNothingElse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := NewMemory(0, 0)
-		for range 2 { // the sweep starts again after it has found a shard empty
+		for range 2 { // the sweep starts again after it has found the store empty
 			for i := range 10_000 {
 				set(t, m, strconv.Itoa(i), "x", time.Duration(1+i%2)*time.Hour)
 			}
@@ -82,4 +82,11 @@ func TestMemoryFreesWhatExpiresAndNothingElse(t *testing.T) {
 			}
 		}
 	})
+}
+
+// Len counts expired entries until they are swept.
+func (m *Memory) Len() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return len(m.entries)
 }

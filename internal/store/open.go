@@ -1,6 +1,7 @@
 package store
 
 import (
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -15,13 +16,45 @@ type Backend interface {
 
 // Status is the store's health as this replica sees it.
 type Status struct {
-	Kind      string // "redis" or "file"
-	Up        bool
-	Since     time.Time // when Up last changed
-	Errors    uint64    // failed operations and probes
-	LastError string
+	Kind      string    `json:"kind"` // "redis" or "file"
+	Up        bool      `json:"up"`
+	Since     time.Time `json:"since,omitzero"` // when Up last changed
+	Errors    uint64    `json:"errors"`         // failed operations and probes
+	LastError string    `json:"last_error,omitzero"`
 	// Warnings say, each in a sentence, how the store may lose idempotency keys.
-	Warnings []string
+	Warnings []string `json:"warnings"`
+}
+
+const downMessage = "the store is down: keyed writes fail, and other calls use local state"
+
+// health is the Status of a Backend, with its lock.
+type health struct {
+	mu     sync.Mutex
+	status Status
+}
+
+// Status returns the store's health.
+func (h *health) Status() Status {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.status
+}
+
+func (h *health) countError(err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.status.Errors++
+	h.status.LastError = err.Error()
+}
+
+// setUp marks the store as up or down, and reports whether that is news.
+func (h *health) setUp(up bool) (changed bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if changed = h.status.Up != up || h.status.Since.IsZero(); changed {
+		h.status.Up, h.status.Since = up, time.Now()
+	}
+	return changed
 }
 
 // FileOptions say where a file store is, and how large it may grow.

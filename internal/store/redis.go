@@ -21,21 +21,18 @@ var errLost = errors.New("the store went down before it answered")
 // What it would say also comes back as errors, and the monitor logs those.
 var silenceLibrary = sync.OnceFunc(logging.Disable)
 
-// Redis is a Store on Redis or Valkey: one server, a cluster, or the primary
-// that Sentinel names. While it is down, operations fail at once; monitor.go decides when that is.
+// Redis is a Store on Redis or Valkey: one server, a cluster, or the primary that
+// Sentinel names. While its monitor finds it down, operations fail at once.
 type Redis struct {
-	options clientOptions
-	prefix  string
-	log     *zap.Logger
+	health
+	prefix    string
+	passwords []string
 
 	connection  atomic.Pointer[connection] // nil while down
 	probeWanted chan struct{}
-	infoRefused atomic.Bool
 	stop        context.CancelFunc
 	stopped     chan struct{}
-
-	mu     sync.Mutex
-	status Status
+	infoRefused atomic.Bool
 }
 
 // connection is the client in use from when the store comes up until it goes down.
@@ -54,14 +51,12 @@ func NewRedis(o RedisOptions, log *zap.Logger) (*Redis, error) {
 	silenceLibrary()
 	ctx, stop := context.WithCancel(context.Background())
 	r := &Redis{
-		options: options, prefix: cmp.Or(o.Prefix, DefaultPrefix), log: log,
-		probeWanted: make(chan struct{}, 1), stop: stop, stopped: make(chan struct{}), status: Status{Kind: "redis"},
+		health: health{status: Status{Kind: "redis"}}, prefix: cmp.Or(o.Prefix, defaultPrefix),
+		passwords:   []string{options.Password, options.SentinelPassword},
+		probeWanted: make(chan struct{}, 1), stop: stop, stopped: make(chan struct{}),
 	}
 	tried := make(chan struct{})
-	m := &monitor{Redis: r, tried: sync.OnceFunc(func() { close(tried) })}
-	if o.Cluster {
-		m.nodes = []string{options.Addr}
-	}
+	m := &monitor{Redis: r, options: *options, log: log.With(zap.String("address", options.Addrs[0])), tried: sync.OnceFunc(func() { close(tried) })}
 	go m.run(ctx)
 	<-tried
 	return r, nil
@@ -73,54 +68,31 @@ func (r *Redis) Close() {
 	<-r.stopped
 }
 
-// Status returns the store's health.
-func (r *Redis) Status() Status {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.status
+// Eval runs a script on one key.
+func (r *Redis) Eval(ctx context.Context, script, key string, arguments ...any) (reply any, err error) {
+	return r.do(ctx, append([]any{"eval", script, 1, r.prefix + key}, arguments...)...)
 }
-
-// Client returns the go-redis client, for commands that Store does not have, or
-// nil while the store is down. It is closed when the store next goes down.
-func (r *Redis) Client() redis.UniversalClient {
-	if conn := r.connection.Load(); conn != nil {
-		return conn.client
-	}
-	return nil
-}
-
-// Prefix starts the name of every key of this proxy.
-func (r *Redis) Prefix() string { return r.prefix }
 
 func (r *Redis) Get(ctx context.Context, key string) ([]byte, error) {
-	reply, err := r.do(ctx, redis.NewCmd(ctx, "get", r.prefix+key))
+	reply, err := r.do(ctx, "get", r.prefix+key)
 	return bytesOf(reply), err
 }
 
 func (r *Redis) Set(ctx context.Context, key string, value []byte, ttl time.Duration) error {
-	_, _, err := r.write(ctx, key, expectAnything, nil, value, ttl)
+	_, _, err := r.write(ctx, key, "anything", nil, value, ttl)
 	return err
 }
 
 func (r *Redis) Swap(ctx context.Context, key string, old, value []byte, ttl time.Duration) (bool, []byte, error) {
 	if old == nil {
-		return r.write(ctx, key, expectNothing, nil, value, ttl)
+		return r.write(ctx, key, "nothing", nil, value, ttl)
 	}
-	return r.write(ctx, key, expectOld, old, value, ttl)
+	return r.write(ctx, key, "old", old, value, ttl)
 }
 
-// expectation is what a key must hold for a write to apply.
-type expectation string
-
-const (
-	expectAnything expectation = "anything"
-	expectNothing  expectation = "nothing"
-	expectOld      expectation = "old"
-)
-
-// writeScript answers 1 once it has written, 0 if Redis is fuller than the share
-// of maxmemory given, and otherwise what the key holds. It is sent whole each
-// time, which costs no extra round trip after a restart empties the script cache.
+// writeScript writes if the key holds what is expected: anything, nothing or old. It
+// answers 1 if it wrote, 0 if Redis is fuller than the given share of maxmemory, and
+// otherwise what the key holds. It is sent whole, as a restart empties the script cache.
 //
 // A Redis that evicts is always nearly full, so there only results are refused.
 const writeScript = `local expect, old, value, ms, share, evictable = unpack(ARGV)
@@ -137,9 +109,12 @@ end
 redis.call('set', KEYS[1], value, 'px', ms)
 return 1`
 
-func (r *Redis) write(ctx context.Context, key string, expect expectation, old, value []byte, ttl time.Duration) (bool, []byte, error) {
-	reply, err := r.do(ctx, redis.NewCmd(ctx, "eval", writeScript, 1, r.prefix+key,
-		string(expect), old, value, milliseconds(value, ttl), r.shareFor(key, value), isEvictable(key)))
+func (r *Redis) write(ctx context.Context, key, expect string, old, value []byte, ttl time.Duration) (bool, []byte, error) {
+	milliseconds := max(1, ttl.Milliseconds())
+	if value == nil || ttl <= 0 {
+		milliseconds = 0 // which deletes the key
+	}
+	reply, err := r.do(ctx, "eval", writeScript, 1, r.prefix+key, expect, old, value, milliseconds, r.shareFor(key, value), isEvictable(key))
 	switch {
 	case err != nil && strings.Contains(err.Error(), "OOM command not allowed"):
 		return false, nil, fmt.Errorf("%w: %w", ErrFull, err)
@@ -167,14 +142,6 @@ func (r *Redis) shareFor(key string, value []byte) float64 {
 	}
 }
 
-// milliseconds is 0 when the key is to be deleted.
-func milliseconds(value []byte, ttl time.Duration) int64 {
-	if value == nil || ttl <= 0 {
-		return 0
-	}
-	return max(1, ttl.Milliseconds())
-}
-
 func bytesOf(reply any) []byte {
 	if text, ok := reply.(string); ok {
 		return []byte(text)
@@ -184,22 +151,19 @@ func bytesOf(reply any) []byte {
 
 // do waits for a command until the monitor marks the store as down. A slow
 // command only asks for a probe, as the delay may be a queue in this process.
-func (r *Redis) do(ctx context.Context, cmd *redis.Cmd) (any, error) {
+func (r *Redis) do(ctx context.Context, command ...any) (any, error) {
 	conn := r.connection.Load()
 	if conn == nil {
 		return nil, ErrDown
 	}
-	done := make(chan error, 1)
+	cmd, done := redis.NewCmd(ctx, command...), make(chan error, 1)
 	go func() { done <- r.send(conn, cmd) }()
 	slow := time.NewTicker(slowAfter)
 	defer slow.Stop()
 	for {
 		select {
 		case err := <-done:
-			if err != nil {
-				return nil, err
-			}
-			return cmd.Val(), nil
+			return cmd.Val(), err
 		case <-slow.C:
 			r.askForProbe()
 		case <-conn.lost:
@@ -241,16 +205,13 @@ func (r *Redis) askForProbe() {
 // record counts an error and returns it without the password, which a server
 // that does not know AUTH quotes back.
 func (r *Redis) record(err error) error {
-	text := err.Error()
-	text, _, _ = strings.Cut(text, ", with args beginning with") // may hold just a part of it
-	for _, password := range r.options.passwords() {
+	text, _, _ := strings.Cut(err.Error(), ", with args beginning with") // the rest may hold a part of a password
+	for _, password := range r.passwords {
 		if password != "" {
 			text = strings.ReplaceAll(text, password, "[redacted]")
 		}
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.status.Errors++
-	r.status.LastError = text
-	return errors.New(text)
+	err = errors.New(text)
+	r.countError(err)
+	return err
 }

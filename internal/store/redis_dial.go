@@ -13,10 +13,10 @@ import (
 
 // dialTLS returns a dialer for the servers behind a rediss:// URL. The nodes of a
 // cluster share a certificate for the URL's host, or each has one for its own address.
-func dialTLS(o *redis.Options) func(ctx context.Context, network, address string) (net.Conn, error) {
-	own := o.TLSConfig.Clone()
+func dialTLS(config *tls.Config) func(ctx context.Context, network, address string) (net.Conn, error) {
+	own := config.Clone()
 	own.ServerName = "" // so it is taken from the address
-	asURLsHost := redis.NewDialer(&redis.Options{DialTimeout: commandTimeout, TLSConfig: o.TLSConfig})
+	asURLsHost := redis.NewDialer(&redis.Options{DialTimeout: commandTimeout, TLSConfig: config})
 	asItself := redis.NewDialer(&redis.Options{DialTimeout: commandTimeout, TLSConfig: own})
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := asURLsHost(ctx, network, address)

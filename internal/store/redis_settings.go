@@ -5,11 +5,9 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
-	"go.uber.org/zap"
 )
 
 const checkSettingsEvery = 30 * time.Second
@@ -19,24 +17,19 @@ const infoRefused = "Redis refuses INFO, so the proxy cannot tell whether it kee
 // checkSettings warns of settings with which Redis may lose idempotency keys.
 func (m *monitor) checkSettings(ctx context.Context, client redis.UniversalClient) {
 	m.settingsChecked = time.Now()
-	var mu sync.Mutex
 	var warnings []string
-	checkNode := func(ctx context.Context, node *redis.Client) error {
-		info, err := node.Info(ctx).Result()
-		mu.Lock()
-		defer mu.Unlock()
-		if _, refused := errors.AsType[redis.Error](err); refused {
-			warnings = append(warnings, infoRefused)
-			return nil
-		}
-		warnings = append(warnings, settingWarnings(info)...)
-		return err
-	}
 	err := await(ctx, probeTimeout, func(ctx context.Context) error {
-		if cluster, ok := client.(*redis.ClusterClient); ok {
-			return cluster.ForEachMaster(ctx, checkNode)
+		primaries, err := m.primaries(ctx, client)
+		for primary := range primaries {
+			info, err := primary.Info(ctx).Result()
+			if _, refused := errors.AsType[redis.Error](err); refused {
+				warnings = append(warnings, infoRefused)
+			} else if err != nil {
+				return err
+			}
+			warnings = append(warnings, settingWarnings(info)...)
 		}
-		return checkNode(ctx, client.(*redis.Client))
+		return err
 	})
 	if err != nil {
 		return // the probes decide whether the store is down
@@ -51,7 +44,7 @@ func (m *monitor) checkSettings(ctx context.Context, client redis.UniversalClien
 	m.mu.Unlock()
 	for _, warning := range warnings {
 		if !slices.Contains(known, warning) {
-			m.log.Warn(warning, zap.String("address", m.options.Addr))
+			m.log.Warn(warning)
 		}
 	}
 }

@@ -104,7 +104,7 @@ func TestOneBadKeyDoesNotTakeRedisDown(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
 	r := connect(t, RedisOptions{URL: server.URL()})
-	server.Do("lpush", DefaultPrefix+"list", "x")
+	server.Do("lpush", defaultPrefix+"list", "x")
 	for range 20 {
 		if _, err := r.Get(t.Context(), "list"); err == nil || !strings.Contains(err.Error(), "WRONGTYPE") {
 			t.Fatal(err)
@@ -248,7 +248,7 @@ func TestSentinelIsFollowedToTheNewPrimary(t *testing.T) {
 
 	primary.Kill()
 	redistest.WaitFor(t, "a write to work", func() bool { return r.Set(t.Context(), "after", []byte("y"), time.Hour) == nil })
-	if held, _ := heir.Do("get", DefaultPrefix+"after").Text(); held != "y" || get(t, r, "before") == nil {
+	if held, _ := heir.Do("get", defaultPrefix+"after").Text(); held != "y" || get(t, r, "before") == nil {
 		t.Errorf("the new primary holds %q", held)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -25,8 +26,9 @@ const (
 // is slow or fails, on connections that never queue behind operations.
 type monitor struct {
 	*Redis
-	nodes []string // a cluster's known addresses; nil for a single server
-	tried func()   // called after each try to connect
+	options redis.UniversalOptions // with what it has learnt of a cluster
+	log     *zap.Logger
+	tried   func() // called after each try to connect
 
 	settingsChecked time.Time
 }
@@ -41,8 +43,7 @@ func (m *monitor) run(ctx context.Context) {
 			return
 		}
 		if err = m.record(err); m.setConnection(nil) {
-			m.log.Warn("the store is down: keyed writes fail, and other calls use local state",
-				zap.String("address", m.options.Addr), zap.Error(err))
+			m.log.Warn(downMessage, zap.Error(err))
 		}
 		m.tried()
 		select {
@@ -74,7 +75,7 @@ func (m *monitor) serve(ctx context.Context) error {
 	m.learnNodes(ctx, client)
 	m.checkSettings(ctx, prober)
 	m.setConnection(&connection{client: client, lost: make(chan struct{})})
-	m.log.Info("the store is up", zap.String("address", m.options.Addr), zap.Bool("cluster", m.nodes != nil))
+	m.log.Info("the store is up", zap.Bool("cluster", m.options.IsClusterMode))
 	m.tried()
 	for {
 		select {
@@ -97,8 +98,9 @@ func (m *monitor) serve(ctx context.Context) error {
 func (m *monitor) connect(ctx context.Context) (redis.UniversalClient, []string, error) {
 	client := m.newClient()
 	var keys []string
-	err := await(ctx, commandTimeout, func(ctx context.Context) (err error) {
-		keys, err = probeKeys(ctx, client, m.prefix+"probe")
+	err := await(ctx, commandTimeout, func(ctx context.Context) error {
+		primaries, err := m.primaries(ctx, client)
+		keys = slices.Collect(maps.Values(primaries))
 		return err
 	})
 	if err == nil {
@@ -112,14 +114,9 @@ func (m *monitor) connect(ctx context.Context) (redis.UniversalClient, []string,
 }
 
 func (m *monitor) newClient() redis.UniversalClient {
-	switch {
-	case m.options.sentinel != nil:
-		return redis.NewFailoverClient(m.options.forSentinel())
-	case m.nodes != nil:
-		return redis.NewClusterClient(clusterOptions(m.options.Options, slices.Clone(m.nodes)))
-	default:
-		return redis.NewClient(new(*m.options.Options))
-	}
+	options := m.options
+	options.Addrs = slices.Clone(options.Addrs) // go-redis reorders them
+	return redis.NewUniversalClient(&options)
 }
 
 // probe is a write that changes nothing, so that a store which is full,
@@ -164,12 +161,8 @@ func await(ctx context.Context, limit time.Duration, f func(context.Context) err
 
 // setConnection marks the store as up, or as down if conn is nil.
 func (m *monitor) setConnection(conn *connection) (changed bool) {
-	m.mu.Lock()
 	old := m.connection.Swap(conn)
-	if changed = old != conn || m.status.Since.IsZero(); changed {
-		m.status.Up, m.status.Since = conn != nil, time.Now()
-	}
-	m.mu.Unlock()
+	changed = m.setUp(conn != nil)
 	if old != nil {
 		close(old.lost)
 		_ = old.client.Close()
