@@ -118,7 +118,7 @@ func (p *pass) count(result error) {
 
 func (c *circuit) open() {
 	now := time.Now()
-	c.outage = &outage{since: now, youngUntil: now.Add(youngFor), ended: make(chan struct{})}
+	c.outage = &outage{since: now, youngUntil: now.Add(youngFor)}
 	c.scheduleProbe()
 	c.breaker.changed(c.tool, Open)
 }
@@ -126,8 +126,10 @@ func (c *circuit) open() {
 // close ends the outage, if there is one, and lets go the calls that wait.
 func (c *circuit) close() {
 	if o := c.outage; o != nil {
+		for _, w := range o.waiters {
+			w.wake()
+		}
 		c.outage, o.waiters = nil, nil
-		close(o.ended)
 		c.breaker.changed(c.tool, Closed)
 	}
 	c.renewGate()

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"toolproxy/internal/clock"
 )
 
 const (
@@ -21,15 +23,13 @@ type outage struct {
 	probes            int
 	nextProbe         time.Time
 	waiters           []*waiter // oldest first
-	ended             chan struct{}
 }
 
 func (o *outage) young() bool { return time.Now().Before(o.youngUntil) }
 
 type waiter struct {
-	traits []uint64
-	// called is closed when the waiter leaves the list: to probe, or to make room.
-	called  chan struct{}
+	traits  []uint64
+	wake    context.CancelFunc // ends its wait: to probe, to make room, or because the circuit has closed
 	probeAt time.Time
 }
 
@@ -43,13 +43,14 @@ func (c *circuit) awaitProbe(ctx context.Context, call Call, arrived time.Time) 
 	if wait := time.Until(o.nextProbe); wait >= patience || wait > 0 && call.WaitUntil.Before(o.nextProbe) {
 		return pass{}, c.refusal(o)
 	}
-	giveUp := earlier(call.WaitUntil, c.waitEnds(arrived))
-	w := &waiter{called: make(chan struct{})}
+	giveUp := earliest(call.WaitUntil, c.waitEnds(arrived))
+	waiting, wake := context.WithCancel(ctx)
+	w := &waiter{wake: wake}
 	c.unlocked(func() { w.traits = call.Traits.Traits() })
 	if o.waiters = append(o.waiters, w); len(o.waiters) > call.MaxWaiting {
-		o.call(0)
+		o.release(o.waiters[0])
 	}
-	defer o.leave(w)
+	defer o.release(w)
 
 	for {
 		c.offerProbe(o)
@@ -61,15 +62,15 @@ func (c *circuit) awaitProbe(ctx context.Context, call Call, arrived time.Time) 
 			return c.enter(ctx, call, arrived)
 		case c.outage != o: // it has closed, and opened again
 			return pass{circuit: c}, nil
-		case ctx.Err() != nil || w.wasCalled():
+		case waiting.Err() != nil:
 			return pass{}, c.refusal(o)
 		case !now.Before(trustAt):
 			return pass{circuit: c}, nil
 		case !now.Before(giveUp):
 			return pass{}, c.refusal(o)
 		}
-		wake := earlier(o.nextProbe, earlier(trustAt, giveUp))
-		c.unlocked(func() { w.sleep(ctx, o, wake) })
+		next := earliest(o.nextProbe, trustAt, giveUp)
+		c.unlocked(func() { clock.Sleep(waiting, time.Until(next)) })
 	}
 }
 
@@ -81,7 +82,7 @@ func (c *circuit) waitEnds(arrived time.Time) time.Time {
 	if time.Since(c.failedAt) > youngFor { // what is known is out of date
 		c.outage.youngUntil = time.Now().Add(youngFor)
 	}
-	return later(arrived.Add(patience), c.outage.youngUntil)
+	return arrived.Add(max(patience, c.outage.youngUntil.Sub(arrived)))
 }
 
 // trustedAt is when a first attempt is sent after all, unless something fails before
@@ -91,29 +92,9 @@ func (c *circuit) trustedAt(call Call, arrived, giveUp time.Time) time.Time {
 	case call.Retry || call.WaitUntil.IsZero() || !c.probesOften():
 		return time.Now().Add(time.Hour)
 	case c.failedAt.Before(arrived):
-		return earlier(arrived.Add(patience), giveUp)
+		return earliest(arrived.Add(patience), giveUp)
 	default:
 		return c.failedAt.Add(patience)
-	}
-}
-
-func (w *waiter) sleep(ctx context.Context, o *outage, until time.Time) {
-	timer := time.NewTimer(time.Until(until))
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-w.called:
-	case <-o.ended:
-	case <-ctx.Done():
-	}
-}
-
-func (w *waiter) wasCalled() bool {
-	select {
-	case <-w.called:
-		return true
-	default:
-		return false
 	}
 }
 
@@ -129,16 +110,11 @@ func (c *circuit) offerProbe(o *outage) {
 	if c.outage != o || len(o.waiters) == 0 || !c.takeProbe() {
 		return
 	}
-	best, least := 0, c.blame.of(o.waiters[0].traits)
-	for i, w := range o.waiters {
-		if share := c.blame.of(w.traits); share < least {
-			best, least = i, share
-		}
-	}
+	best := slices.MinFunc(o.waiters, func(a, b *waiter) int { return c.blame.of(a.traits) - c.blame.of(b.traits) })
 	o.probes++
-	o.waiters[best].probeAt = time.Now()
-	c.blame.add(o.waiters[best].traits)
-	o.call(best)
+	best.probeAt = time.Now()
+	c.blame.add(best.traits)
+	o.release(best)
 }
 
 // takeProbe asks gobreaker for a probe. That counts as failed until it is answered,
@@ -157,15 +133,9 @@ func (c *circuit) scheduleProbe() {
 	c.outage.nextProbe = time.Now().Add(c.breaker.settings.ResetTimeout + time.Nanosecond)
 }
 
-func (o *outage) call(i int) {
-	close(o.waiters[i].called)
-	o.waiters = slices.Delete(o.waiters, i, i+1)
-}
-
-func (o *outage) leave(w *waiter) {
-	if i := slices.Index(o.waiters, w); i >= 0 {
-		o.call(i)
-	}
+func (o *outage) release(w *waiter) {
+	w.wake()
+	o.waiters = slices.DeleteFunc(o.waiters, func(other *waiter) bool { return other == w })
 }
 
 // refusal advises the time to the next probe. If probes are frequent, that says
@@ -178,16 +148,4 @@ func (c *circuit) refusal(o *outage) *Refusal {
 	return &Refusal{Tool: c.tool, RetryAfter: max(wait, time.Second)}
 }
 
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}
+func earliest(times ...time.Time) time.Time { return slices.MinFunc(times, time.Time.Compare) }

@@ -2,6 +2,7 @@ package throttle
 
 import (
 	"context"
+	"math"
 	"time"
 )
 
@@ -66,14 +67,14 @@ func (l *Limiter) Enter(ctx context.Context, ticket Ticket) (queued bool, refusa
 
 // leastWait returns how long the rate makes a new call of a flow wait.
 func (l *Limiter) leastWait(flow Flow) time.Duration {
-	if l.limits.Calls == 0 {
+	if l.limits.Calls == 0 { // counting those ahead goes through every client
 		return l.booked.untilNext()
 	}
 	path := flow.path()
 	return max(l.rateDelay(l.ranks[0].ahead(path[:])), l.booked.untilNext())
 }
 
-// Share returns how many slots a tool may hold, or 0 for all. While other tools
+// Share returns how many slots a tool may hold. While other tools
 // are in use, an eighth is kept from each, so that one that hangs cannot stop the rest.
 func (l *Limiter) Share(tool string) int {
 	l.mu.Lock()
@@ -86,7 +87,7 @@ func (l *Limiter) Share(tool string) int {
 	if kept := l.limits.Concurrency / 8; kept > 0 && now.Sub(l.otherUsed) < time.Minute {
 		return l.limits.Concurrency - kept
 	}
-	return 0
+	return math.MaxInt
 }
 
 // TryEnter takes a slot only if one is free and nobody is waiting for it.

@@ -18,9 +18,7 @@ const (
 // Load is one tool's attempts: how many are running, how long they take, and
 // whose have timed out in a crowd. The zero value is ready to use.
 type Load struct {
-	queue
-	running int
-	share   int // of the upstream's slots; 0 is all
+	Limiter // holds the tool to its share of the upstream's slots
 	latency Latency
 
 	answeredStart time.Time // the latest start of an attempt that was answered
@@ -31,56 +29,23 @@ type Load struct {
 // whether it had to. Unless it is refused, the caller must call Leave.
 func (l *Load) Enter(ctx context.Context, ticket Ticket, share int) (queued bool, refusal *Refusal) {
 	l.mu.Lock()
-	l.share = share
+	l.limits.Concurrency = share
 	l.admitWaiters()
 	// A probe must not wait behind the hung attempts that opened the breaker.
-	if ticket.Probe || l.hasRoom() {
+	if ticket.Probe || l.running < share {
 		l.running++
 		l.mu.Unlock()
 		return false, nil
 	}
-	w, refusal := l.join(ticket, 0, busyWait)
 	l.mu.Unlock()
-	if refusal != nil {
-		return false, refusal
-	}
-	return true, l.await(ctx, w)
-}
-
-// TryEnter is Enter for a call that will not wait.
-func (l *Load) TryEnter() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if !l.hasRoom() {
-		return false
-	}
-	l.running++
-	return true
-}
-
-// Leave ends an attempt.
-func (l *Load) Leave() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.running--
-	l.admitWaiters()
-}
-
-func (l *Load) hasRoom() bool { return l.share == 0 || l.running < l.share }
-
-func (l *Load) admitWaiters() {
-	for l.size() > 0 && l.hasRoom() {
-		l.running++
-		l.admitNext()
-	}
+	return l.Limiter.Enter(ctx, ticket)
 }
 
 // Answered takes in a success.
 func (l *Load) Answered(started time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	now := time.Now()
-	l.latency.add(now.Sub(started), now)
+	l.latency.add(started)
 	if started.After(l.answeredStart) {
 		l.answeredStart = started
 	}
@@ -114,9 +79,12 @@ func (l *Load) Overloads(flow Flow) bool {
 	return found && time.Since(at) <= overloadFor
 }
 
-// Latency returns what the tool's recent successes took.
+// Latency returns what the tool's recent successes took, or zeros if there were none.
 func (l *Load) Latency() Latency {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if time.Since(l.latency.updated) >= latencyLife {
+		return Latency{}
+	}
 	return l.latency
 }
