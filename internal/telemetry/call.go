@@ -50,8 +50,8 @@ func (c *Call) withoutCredentials(id string) string {
 
 // End records the call's outcome. Rule is what classified its failure, if anything.
 func (c *Call) End(o *tool.Outcome, rule string) {
-	record, late := c.finalRecord(o)
-	if late {
+	record := c.finalRecord(o)
+	if record.Late {
 		c.endLate(o, record, rule)
 	} else {
 		c.answered(o, record, rule)
@@ -69,9 +69,9 @@ func (c *Call) answered(o *tool.Outcome, record *CallRecord, rule string) {
 	if o.Replayed { // it has the id of the call that ran
 		return
 	}
-	c.t.history.add(record)
+	c.t.keep(record)
 	if o.Status == tool.Error {
-		c.t.recent.add(RecentFailure{record, c.messageToKeep(o)})
+		c.t.keepFailure(RecentFailure{record, c.messageToKeep(o)})
 	}
 }
 
@@ -90,6 +90,7 @@ func (c *Call) messageToKeep(o *tool.Outcome) string {
 func (c *Call) count(o *tool.Outcome, record *CallRecord) {
 	t := c.t
 	t.calls.WithLabelValues(c.Label, record.outcome()).Inc()
+	t.plotCall(c.Label, o.Status == tool.Error)
 	if !c.Local {
 		t.duration.WithLabelValues(c.Label).Observe(record.Duration / 1000)
 	}

@@ -41,9 +41,9 @@ func TestARescuedCallCountsOnce(t *testing.T) {
 		{tool.Outcome{Status: tool.OK, Rescued: tool.ByRetry}, tool.ByRetry},
 		{tool.Outcome{Status: tool.OK, Rescued: tool.ByRetry, Replayed: true}, ""},
 		{tool.Outcome{Status: tool.Error, Rescued: tool.ByMend}, ""},
-		{tool.Outcome{Status: tool.OK, Rescued: tool.ByMend, Source: tool.FromFallback}, tool.ByFallback},
-		{tool.Outcome{Status: tool.OK, Source: tool.FromStale}, tool.ByStale},
-		{tool.Outcome{Status: tool.OK, Source: tool.FromConfirm}, tool.ByConfirm},
+		{tool.Outcome{Status: tool.OK, Rescued: tool.ByFallback, Source: tool.FromFallback}, tool.ByFallback},
+		{tool.Outcome{Status: tool.OK, Rescued: tool.ByStale, Source: tool.FromStale}, tool.ByStale},
+		{tool.Outcome{Status: tool.OK, Rescued: tool.ByConfirm, Source: tool.FromConfirm}, tool.ByConfirm},
 	} {
 		telemetry, want := New(zap.NewNop(), redact.New(), nil, 10), ""
 		startCall(telemetry).End(&test.outcome, "")

@@ -26,9 +26,7 @@ const (
 )
 
 const (
-	healthBucket  = 10 * time.Second
-	healthBuckets = 30
-	healthWindow  = healthBuckets * healthBucket
+	healthWindow = PlotBars * PlotInterval
 
 	// A failure so soon after a recovery makes an upstream unsteady, until a
 	// tool has failed for lastingFault with no success.
@@ -45,7 +43,7 @@ const (
 // or fallback hides a failure. The zero value is ready to use.
 type Health struct {
 	mu         sync.Mutex
-	buckets    [healthBuckets]struct{ number, all, failed int64 }
+	attempts   Plot
 	status     HealthStatus
 	tools      map[string]*FailingTool
 	relapsedAt time.Time
@@ -101,26 +99,21 @@ type Inconclusive struct {
 
 // Count takes in an attempt's end, or a refusal by the breaker.
 func (h *Health) Count(toolName string, failure *tool.Failure) {
-	now := time.Now()
-	number := now.UnixNano() / int64(healthBucket)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	bucket := &h.buckets[number%healthBuckets]
-	if bucket.number != number {
-		bucket.number, bucket.all, bucket.failed = number, 0, 0
-	}
-	bucket.all++
+	now, failed := time.Now(), false
 	switch {
 	case failure == nil:
 		h.succeeded(toolName, now)
 	case failure.Type == tool.InvalidRequest, failure.Type == tool.Unknown && failure.Delivery == tool.Reported:
 		h.inconclusive(toolName+": "+cmp.Or(causeToKeep(failure), "the tool reported an error"), now)
 	case failure.Type == tool.CircuitOpen:
-		bucket.failed++ // the error that opened it says more
+		failed = true // the error that opened it says more
 	default:
-		bucket.failed++
+		failed = true
 		h.failed(LastError{now, toolName, failure.Type, failure.Status, causeToKeep(failure)})
 	}
+	h.attempts.add(now, failed)
 }
 
 // Abandoned takes in an attempt that had no answer when its caller gave up.
@@ -158,6 +151,7 @@ func (h *Health) succeeded(toolName string, now time.Time) {
 
 func (h *Health) failed(e LastError) {
 	h.status.LastError, h.status.FailingSince = e, cmp.Or(h.status.FailingSince, e.Time)
+	h.forgetTools(e.Time)
 	failing := h.tools[e.Tool]
 	if failing == nil {
 		if e.Time.Sub(h.status.RecoveredAt) < relapseWithin {
@@ -176,22 +170,22 @@ func (h *Health) failed(e LastError) {
 	failing.Failures++
 }
 
-// Status returns the health now, with the tool that began to fail first at the top.
-func (h *Health) Status() HealthStatus {
-	now := time.Now()
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	var all, failed int64
-	for _, bucket := range h.buckets {
-		if bucket.number > now.UnixNano()/int64(healthBucket)-healthBuckets {
-			all, failed = all+bucket.all, failed+bucket.failed
-		}
-	}
-	status := h.status
-	status.FailureShare = float64(failed) / float64(max(all, 1))
+func (h *Health) forgetTools(now time.Time) {
 	maps.DeleteFunc(h.tools, func(_ string, t *FailingTool) bool {
 		return now.Sub(t.Time) > forgetToolAfter || t.presumedWell && now.Sub(t.Time) > healthWindow
 	})
+}
+
+// Status returns the health now, with the tool that began to fail first at the top.
+func (h *Health) Status() HealthStatus {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	now := time.Now()
+	h.attempts.advance(now)
+	all, failed := h.attempts.Totals()
+	status := h.status
+	status.FailureShare = float64(failed) / float64(max(all, 1))
+	h.forgetTools(now)
 	for _, t := range h.tools {
 		if !t.presumedWell {
 			status.FailingTools = append(status.FailingTools, *t)

@@ -47,6 +47,7 @@ func TestHealth(t *testing.T) {
 		{"it recovered long ago", "a:500 a:200 6m", Working, ""},
 		{"one call shows the end of an outage", "a:500 b:500 c:500 b:200", Recovered, ""},
 		{"a tool stays down after an outage", "a:500 b:500 b:200 a:500", Failing, "a@0"},
+		{"a tool fails anew long after an outage", "a:500 b:500 b:200 6m a:500", Failing, "a@363"},
 		{"another fault outlasts an outage", "a:401 b:500 b:200", Failing, "a@0"},
 		{"an older fault outlasts an outage", "a:500 b:200 b:500 a:500 b:200", Failing, "a@0"},
 		{"failures come and go", "a:500 a:200 a:500", Unsteady, "a@2"},

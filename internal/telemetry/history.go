@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"sync"
 
 	"toolproxy/internal/tool"
 )
@@ -16,12 +15,6 @@ const (
 	KeptSmooth   = 2_000
 	keptFailures = 50
 )
-
-// history is the last calls of this replica.
-type history struct {
-	mu               sync.Mutex
-	troubled, smooth ring
-}
 
 // ring overwrites its oldest record once it is full.
 type ring struct {
@@ -38,26 +31,21 @@ func (r *ring) add(record *CallRecord, size int) {
 	r.next = (r.next + 1) % size
 }
 
-// Troubled reports whether the call did anything but succeed at its first attempt.
-func (r *CallRecord) Troubled() bool {
-	return r.Status != tool.OK || r.Attempts > 1 || r.Rescued != "" || r.Late
-}
-
-func (h *history) add(record *CallRecord) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if record.Troubled() {
-		h.troubled.add(record, KeptTroubled)
+func (t *Telemetry) keep(r *CallRecord) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if r.Status != tool.OK || r.Attempts > 1 || r.Rescued != "" || r.Late {
+		t.troubled.add(r, KeptTroubled)
 	} else {
-		h.smooth.add(record, KeptSmooth)
+		t.smooth.add(r, KeptSmooth)
 	}
 }
 
 // FindCalls returns the kept calls that match, newest first.
 func (t *Telemetry) FindCalls(matches func(*CallRecord) bool) []*CallRecord {
-	t.history.mu.Lock()
-	all := slices.Concat(t.history.troubled.records, t.history.smooth.records)
-	t.history.mu.Unlock()
+	t.mu.Lock()
+	all := slices.Concat(t.troubled.records, t.smooth.records)
+	t.mu.Unlock()
 	found := slices.DeleteFunc(all, func(r *CallRecord) bool { return !matches(r) })
 	slices.SortFunc(found, func(a, b *CallRecord) int {
 		return cmp.Or(b.Time.Compare(a.Time), strings.Compare(a.ID, b.ID), b.stage()-a.stage())
@@ -83,26 +71,21 @@ type RecentFailure struct {
 	Message string `json:"message"`
 }
 
-type recentFailures struct {
-	mu   sync.Mutex
-	list []RecentFailure // oldest first
-}
-
-func (r *recentFailures) add(failure RecentFailure) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+func (t *Telemetry) keepFailure(failure RecentFailure) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	// An open breaker's refusals would soon push out the failures that opened it.
 	if failure.Type == tool.CircuitOpen {
-		r.list = slices.DeleteFunc(r.list, func(f RecentFailure) bool { return f.Type == failure.Type && f.Tool == failure.Tool })
+		t.failures = slices.DeleteFunc(t.failures, func(f RecentFailure) bool { return f.Type == failure.Type && f.Tool == failure.Tool })
 	}
-	r.list = append(r.list[max(0, len(r.list)+1-keptFailures):], failure)
+	t.failures = append(t.failures[max(0, len(t.failures)+1-keptFailures):], failure)
 }
 
 // RecentFailures returns the last failed calls, newest first.
 func (t *Telemetry) RecentFailures() []RecentFailure {
-	t.recent.mu.Lock()
-	defer t.recent.mu.Unlock()
-	failures := slices.Clone(t.recent.list)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	failures := slices.Clone(t.failures)
 	slices.Reverse(failures)
 	return failures
 }

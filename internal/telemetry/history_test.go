@@ -17,8 +17,8 @@ func TestHistoryKeepsTheLastFailuresWithinABound(t *testing.T) {
 		for range attempts {
 			call.timeline.add(AttemptRecord{Cause: keptText(long)})
 		}
-		record, _ := call.finalRecord(&tool.Outcome{ID: id, Tool: long, Status: status, Cause: long, Attempts: attempts})
-		telemetry.history.add(record)
+		record := call.finalRecord(&tool.Outcome{ID: id, Tool: long, Status: status, Cause: long, Attempts: attempts})
+		telemetry.keep(record)
 	}
 	kept := func(id string) bool {
 		return len(telemetry.FindCalls(func(r *CallRecord) bool { return r.ID == id })) == 1

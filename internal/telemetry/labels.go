@@ -1,46 +1,35 @@
 package telemetry
 
-import (
-	"strings"
-	"sync"
-)
+import "strings"
 
-// None of these labels can be a tool's name.
+// These stand in the tool label where a name would be unbounded or private. None can be a tool's name.
 const (
 	// UnknownTool labels the calls of tools that do not exist.
 	UnknownTool = "(unknown)"
-	// OtherTools labels local tools beyond limits.max_local_tools.
-	OtherTools = "(other)"
+	// PrivateTools labels the tools that only a caller's own MCP connection lists, as any client can read the metrics.
+	PrivateTools = "(private)"
 	// PassedRequests labels the requests to /v1/http that match no tool.
 	PassedRequests = "(passthrough)"
+	// otherTools labels local tools beyond limits.max_local_tools.
+	otherTools = "(other)"
 )
 
-// boundedNames lets the first names that callers send be labels, and no more.
-type boundedNames struct {
-	mu    sync.Mutex
-	limit int
-	known map[string]bool
+// LocalLabel returns the label for a local tool. The first names that callers
+// send have their own, and so does any that the config names.
+func (t *Telemetry) LocalLabel(name string, configured bool) string {
+	if name = t.masked(name); configured {
+		return name
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.localTools[name] && len(t.localTools) >= t.maxLocalTools {
+		return otherTools
+	}
+	t.localTools[name] = true
+	return name
 }
 
-// LocalLabel returns the label for a local tool. One that the config names
-// always has its own.
-func (t *Telemetry) LocalLabel(name string, configured bool) string {
-	name = strings.ToValidUTF8(t.Redactor.String(name), "\uFFFD")
-	if configured {
-		return name
-	}
-	names := &t.localNames
-	names.mu.Lock()
-	defer names.mu.Unlock()
-	if names.known[name] {
-		return name
-	}
-	if len(names.known) >= names.limit {
-		return OtherTools
-	}
-	if names.known == nil {
-		names.known = map[string]bool{}
-	}
-	names.known[name] = true
-	return name
+// masked makes a caller's own text fit for a label or a span, which must be UTF-8.
+func (t *Telemetry) masked(text string) string {
+	return strings.ToValidUTF8(t.Redactor.String(text), "\uFFFD")
 }

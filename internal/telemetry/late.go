@@ -34,7 +34,7 @@ func (c *Call) endLate(o *tool.Outcome, record *CallRecord, rule string) {
 	} else if o.Executed == tool.MaybeExecuted {
 		ending = lateUnknown
 	}
-	c.t.history.add(record)
+	c.t.keep(record)
 	c.log("late write", o, record, rule)
 	c.t.lateWrites.WithLabelValues(c.Label, ending).Inc()
 	c.t.listening.Dec()

@@ -75,20 +75,24 @@ func (c *Call) recordSoFar(o *tool.Outcome) *CallRecord {
 	return &r
 }
 
-// finalRecord ends the timeline. Late says that the caller had been told that the call may have run.
-func (c *Call) finalRecord(o *tool.Outcome) (r *CallRecord, late bool) {
+// finalRecord ends the timeline.
+func (c *Call) finalRecord(o *tool.Outcome) *CallRecord {
 	t := c.timeline
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.ended, t.final = true, c.record(o)
-	r = &t.final
-	r.History, r.Waits, r.Late, r.Rescued = inStartOrder(t.attempts), t.waits, t.listening, c.rescueOf(o, t.listening)
-	return r, r.Late
+	r := &t.final
+	r.History, r.Waits, r.Late = inStartOrder(t.attempts), t.waits, t.listening
+	// A late success rescues a call only if a repeat can collect its result.
+	if o.Status == tool.OK && !o.Replayed && (!r.Late || c.session != "" || c.keyed) {
+		r.Rescued = o.Rescued
+	}
+	return r
 }
 
 // Pending records that a call goes on without its caller. Its end replaces that.
 func (c *Call) Pending(id, toolName string) {
-	c.t.history.add(c.recordSoFar(&tool.Outcome{ID: id, Tool: toolName, Status: tool.Pending}))
+	c.t.keep(c.recordSoFar(&tool.Outcome{ID: id, Tool: toolName, Status: tool.Pending}))
 }
 
 // outcome is ok, pending or the failure's type.
@@ -106,26 +110,6 @@ func repairStateOf(o *tool.Outcome) tool.RepairState {
 		return recovered
 	default:
 		return ""
-	}
-}
-
-// rescueOf names the last thing that saved a call, so that each counts once.
-func (c *Call) rescueOf(o *tool.Outcome, late bool) tool.Rescue {
-	switch {
-	case o.Status != tool.OK || o.Replayed:
-		return ""
-	case late && c.session == "" && !c.keyed:
-		return "" // no repeat can collect its result
-	case o.Source == tool.FromFallback:
-		return tool.ByFallback
-	case o.Source == tool.FromStale:
-		return tool.ByStale
-	case o.Source == tool.FromConfirm:
-		return tool.ByConfirm
-	case late:
-		return tool.ByLateReply
-	default:
-		return o.Rescued
 	}
 }
 

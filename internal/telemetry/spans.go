@@ -2,7 +2,6 @@ package telemetry
 
 import (
 	"context"
-	"strings"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
@@ -48,15 +47,19 @@ func (c *Call) endSpan(r *CallRecord) {
 	if c.span == nil {
 		return
 	}
-	name := c.spanText(c.Label)
+	name := c.Label
+	if name == PrivateTools { // a trace is the operator's alone
+		name = r.Tool
+	}
+	name = c.t.masked(name)
 	c.span.SetName("execute_tool " + name)
 	c.span.SetAttributes(
 		attribute.String("gen_ai.tool.name", name),
 		attribute.String("gen_ai.tool.call.id", r.ID),
 		attribute.Int("toolproxy.attempts", r.Attempts))
 	for key, value := range map[string]string{
-		"gen_ai.conversation.id": c.spanText(r.Session),
-		"user.id":                c.spanText(r.User),
+		"gen_ai.conversation.id": c.t.masked(r.Session),
+		"user.id":                c.t.masked(r.User),
 		"toolproxy.client":       r.Client,
 		"toolproxy.rescued":      string(r.Rescued),
 		"toolproxy.action":       string(r.Action),
@@ -73,12 +76,6 @@ func (c *Call) endSpan(r *CallRecord) {
 		c.span.SetStatus(codes.Error, string(r.Type))
 	}
 	c.span.End()
-}
-
-// spanText makes a caller's own text fit for a span. One byte that is not UTF-8
-// would fail the export of its whole batch.
-func (c *Call) spanText(text string) string {
-	return strings.ToValidUTF8(c.t.Redactor.String(text), "\uFFFD")
 }
 
 func (a *Attempt) startSpan(call trace.Span, number int) {

@@ -3,6 +3,8 @@
 package telemetry
 
 import (
+	"sync"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -21,10 +23,14 @@ type Telemetry struct {
 	// Redactor masks callers' own text, such as a session id, wherever it is shown.
 	Redactor *redact.Redactor
 
-	tracer     trace.Tracer // nil when tracing is off
-	localNames boundedNames
-	recent     recentFailures
-	history    history
+	tracer        trace.Tracer // nil when tracing is off
+	maxLocalTools int
+
+	mu               sync.Mutex
+	localTools       map[string]bool // the names that have become labels
+	plots            map[string]*Plot
+	troubled, smooth ring
+	failures         []RecentFailure // oldest first
 
 	calls, repairs, toolRetries, sources, replays, mended, truncated *prometheus.CounterVec
 	attempts, retries, transitions, hedges, exhausted, throttled     *prometheus.CounterVec
@@ -41,11 +47,8 @@ func New(log *zap.Logger, redactor *redact.Redactor, tracer trace.Tracer, maxLoc
 		return promauto.With(registry).NewCounterVec(prometheus.CounterOpts{Name: "toolproxy_" + name, Help: help}, labels)
 	}
 	return &Telemetry{
-		Registry:   registry,
-		Log:        log,
-		Redactor:   redactor,
-		tracer:     tracer,
-		localNames: boundedNames{limit: maxLocalTools},
+		Registry: registry, Log: log, Redactor: redactor, tracer: tracer,
+		maxLocalTools: maxLocalTools, localTools: map[string]bool{}, plots: map[string]*Plot{},
 
 		calls:       counter("calls_total", "Calls, by how they ended: ok or the failure type.", "tool", "outcome"),
 		repairs:     counter("repairs_total", "Decisions of the repair policy: retry, recovered, aborted, blocked or no_session.", "tool", "state"),
@@ -114,6 +117,9 @@ func (t *Telemetry) ForgetTool(name string) {
 	if !t.duration.DeleteLabelValues(name) {
 		return
 	}
+	t.mu.Lock()
+	delete(t.plots, name)
+	t.mu.Unlock()
 	// Each is named in full, as DeletePartialMatch would search those of every tool.
 	for _, vec := range []*prometheus.CounterVec{t.toolRetries, t.replays, t.mended, t.truncated, t.duplicates} {
 		vec.DeleteLabelValues(name)
@@ -147,10 +153,10 @@ func (t *Telemetry) BreakerChanged(upstream, toolName string, to breaker.State) 
 	log.Log(level, "breaker")
 }
 
-// Retried records a retry after a failure of the given type.
-func (t *Telemetry) Retried(upstream, toolName string, after tool.Type) {
+// Retried records a retry after a failure of the given type. Label is the Call's.
+func (t *Telemetry) Retried(upstream, label string, after tool.Type) {
 	t.retries.WithLabelValues(upstream, string(after)).Inc()
-	t.toolRetries.WithLabelValues(toolName).Inc()
+	t.toolRetries.WithLabelValues(label).Inc()
 }
 
 // Hedged records a hedge, and whether its result was the one taken.

@@ -52,45 +52,36 @@ type BlockStatus struct {
 
 // WatchUpstreams adds the metrics that are read from list at each scrape.
 func (t *Telemetry) WatchUpstreams(list func() []UpstreamStatus) {
-	collector := &upstreamCollector{list: list}
-	watch := func(name, help string, kind prometheus.ValueType, value func(UpstreamStatus) float64) {
-		desc := prometheus.NewDesc("toolproxy_"+name, help, []string{"upstream"}, nil)
-		collector.metrics = append(collector.metrics, upstreamMetric{desc, kind, value})
+	t.Registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
+		for _, status := range list() {
+			status.collect(out)
+		}
+	}))
+}
+
+func (s *UpstreamStatus) collect(out chan<- prometheus.Metric) {
+	send := func(kind prometheus.ValueType, name string, value float64, help string) {
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("toolproxy_"+name, help, []string{"upstream"}, nil), kind, value, s.Name)
 	}
-	watch("breaker_state", "A breaker's state: 0 closed, 2 open, 1 open with no call to probe it.", prometheus.GaugeValue,
-		func(s UpstreamStatus) float64 { return float64(s.Breaker.State) })
-	watch("upstream_failing_seconds", "How long an upstream has been failing with no success, up to its last failure; else 0.", prometheus.GaugeValue,
-		func(s UpstreamStatus) float64 {
-			if s.FailingSince.IsZero() {
-				return 0
-			}
-			return s.LastError.Time.Sub(s.FailingSince).Seconds()
-		})
-	watch("breaker_blocks", "Open circuits that stop only one tool.", prometheus.GaugeValue,
-		func(s UpstreamStatus) float64 { return float64(len(s.Blocks)) })
-	watch("overloaded_tools", "Tools with calls in line because they, or their sessions, timed out under load.", prometheus.GaugeValue,
-		func(s UpstreamStatus) float64 { return float64(len(s.ToolConcurrency)) })
-	watch("running_attempts", "Attempts in flight.", prometheus.GaugeValue,
-		func(s UpstreamStatus) float64 { return float64(s.Running) })
-	watch("waiting_calls", "Calls that a line, a limit or an open circuit holds back.", prometheus.GaugeValue,
-		func(s UpstreamStatus) float64 { return float64(s.Waiting) })
-	watch("retry_budget_tokens", "Tokens left for retries and hedges.", prometheus.GaugeValue,
-		func(s UpstreamStatus) float64 { return s.RetryTokens })
-	watch("paced_tools", "Tools with throttled calls that wait in line to be tried again.", prometheus.GaugeValue,
-		func(s UpstreamStatus) float64 { return float64(len(s.PacedTools)) })
-	watch("upstream_connected", "0 while an MCP upstream has no session, else 1.", prometheus.GaugeValue,
-		func(s UpstreamStatus) float64 { return Flag(s.Problem == "") })
-	watch("oauth2_token_fetches_total", "Times that an OAuth2 token was asked for.", prometheus.CounterValue,
-		func(s UpstreamStatus) float64 { return float64(s.TokenFetches) })
-	watch("upstream_failure_share", "From 0 to 1: the share of the last five minutes' attempts that failed by the upstream's fault.", prometheus.GaugeValue,
-		func(s UpstreamStatus) float64 { return s.FailureShare })
-	watch("failing_tools", "Tools that have had no success since a failure.", prometheus.GaugeValue,
-		func(s UpstreamStatus) float64 { return float64(len(s.FailingTools)) })
-	watch("upstream_restarts_total", "Times that an MCP server's child died or was replaced.", prometheus.CounterValue,
-		func(s UpstreamStatus) float64 { return float64(s.Restarts.Count) })
-	watch("upstream_per_user", "1 if each user brings a credential of their own, else 0.", prometheus.GaugeValue,
-		func(s UpstreamStatus) float64 { return Flag(s.PerUser) })
-	t.Registry.MustRegister(collector)
+	var failingFor time.Duration
+	if !s.FailingSince.IsZero() {
+		failingFor = s.LastError.Time.Sub(s.FailingSince)
+	}
+	const gauge, counter = prometheus.GaugeValue, prometheus.CounterValue
+	send(gauge, "breaker_state", float64(s.Breaker.State), "A breaker's state: 0 closed, 2 open, 1 open with no call to probe it.")
+	send(gauge, "breaker_blocks", float64(len(s.Blocks)), "Open circuits that stop only one tool.")
+	send(gauge, "overloaded_tools", float64(len(s.ToolConcurrency)), "Tools with calls in line because they, or their sessions, timed out under load.")
+	send(gauge, "paced_tools", float64(len(s.PacedTools)), "Tools with throttled calls that wait in line to be tried again.")
+	send(gauge, "running_attempts", float64(s.Running), "Attempts in flight.")
+	send(gauge, "waiting_calls", float64(s.Waiting), "Calls that a line, a limit or an open circuit holds back.")
+	send(gauge, "retry_budget_tokens", s.RetryTokens, "Tokens left for retries and hedges.")
+	send(gauge, "failing_tools", float64(len(s.FailingTools)), "Tools that have had no success since a failure.")
+	send(gauge, "upstream_failing_seconds", failingFor.Seconds(), "How long an upstream has been failing with no success, up to its last failure; else 0.")
+	send(gauge, "upstream_failure_share", s.FailureShare, "From 0 to 1: the share of the last five minutes' attempts that failed by the upstream's fault.")
+	send(gauge, "upstream_connected", Flag(s.Problem == ""), "0 while an MCP upstream has no session, else 1.")
+	send(gauge, "upstream_per_user", Flag(s.PerUser), "1 if each user brings a credential of their own, else 0.")
+	send(counter, "upstream_restarts_total", float64(s.Restarts.Count), "Times that an MCP server's child died or was replaced.")
+	send(counter, "oauth2_token_fetches_total", float64(s.TokenFetches), "Times that an OAuth2 token was asked for.")
 }
 
 // Flag is a condition as a gauge's value.
@@ -99,30 +90,4 @@ func Flag(set bool) float64 {
 		return 1
 	}
 	return 0
-}
-
-type upstreamMetric struct {
-	desc  *prometheus.Desc
-	kind  prometheus.ValueType
-	value func(UpstreamStatus) float64
-}
-
-// upstreamCollector lists the upstreams once for all their metrics, as that goes through every tool.
-type upstreamCollector struct {
-	list    func() []UpstreamStatus
-	metrics []upstreamMetric
-}
-
-func (c *upstreamCollector) Describe(out chan<- *prometheus.Desc) {
-	for _, m := range c.metrics {
-		out <- m.desc
-	}
-}
-
-func (c *upstreamCollector) Collect(out chan<- prometheus.Metric) {
-	for _, status := range c.list() {
-		for _, m := range c.metrics {
-			out <- prometheus.MustNewConstMetric(m.desc, m.kind, m.value(status), status.Name)
-		}
-	}
 }

@@ -2,7 +2,6 @@
 package panel
 
 import (
-	"context"
 	"net/http"
 	"strings"
 	"sync"
@@ -40,33 +39,29 @@ type ReloadStatus struct {
 // Panel is the handler of GET /debug and GET /debug/stats.
 type Panel struct {
 	Options
-	page    page
+	html    []byte
+	policy  string
 	started time.Time
-	history *history
-	stop    context.CancelFunc
-	running sync.WaitGroup
+
+	mu       sync.Mutex
+	lastRead metrics
 }
 
-// New returns the Panel, which must be closed.
+// New returns the Panel.
 func New(o Options) *Panel {
-	ctx, stop := context.WithCancel(context.Background())
-	p := &Panel{Options: o, page: newPage(), started: time.Now(), history: newHistory(o.Telemetry.Registry), stop: stop}
-	p.running.Go(func() { p.history.record(ctx) })
-	return p
+	html, policy := newPage()
+	return &Panel{Options: o, html: html, policy: policy, started: time.Now()}
 }
 
-// Close ends the panel's background work.
-func (p *Panel) Close() {
-	p.stop()
-	p.running.Wait()
-}
+// Close does nothing.
+func (p *Panel) Close() {}
 
 func (p *Panel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("Content-Security-Policy", p.page.policy)
+	w.Header().Set("Content-Security-Policy", p.policy)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
 	if !strings.HasSuffix(r.URL.Path, "/stats") {
-		send(w, "text/html; charset=utf-8", p.page.html)
+		send(w, "text/html; charset=utf-8", p.html)
 		return
 	}
 	body, err := json.Marshal(p.stats(r.Context(), r.URL.Query().Get("tool")), tool.ResultOptions, json.Deterministic(true))

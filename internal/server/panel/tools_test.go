@@ -1,9 +1,11 @@
 package panel
 
 import (
-	"context"
 	"fmt"
+	"os"
 	"reflect"
+	"regexp"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -18,12 +20,19 @@ import (
 // recorded is real telemetry, so that a renamed metric fails these tests.
 type recorded struct {
 	*telemetry.Telemetry
-	*history
+	panel *Panel
+}
+
+const bars, interval = telemetry.PlotBars, telemetry.PlotInterval
+
+func (r recorded) current(filter string) (activity, metrics) {
+	m := r.panel.metrics()
+	return activityOf(m.tools, r.Plots(), filter), m
 }
 
 func newRecorded() recorded {
 	t := telemetry.New(zap.NewNop(), redact.New(), nil, 10)
-	return recorded{t, newHistory(t.Registry)}
+	return recorded{t, New(Options{Telemetry: t})}
 }
 
 func (r recorded) call(name string, outcomes ...tool.Outcome) {
@@ -51,39 +60,54 @@ func TestCountsFollowTheMetrics(t *testing.T) {
 	attempt := call.StartAttempt("api", 1)
 	attempt.End(nil, false)
 
-	activity, counts := r.current("")
-	got := activity.Tools[0].toolCounts
-	got.MeanSeconds = 0
-	want := toolCounts{
-		Name: "search", Calls: 7, Failed: 3, Failures: byLabel{"server": 2, "auth": 1}, Retries: 1,
-		Repairs: byLabel{"aborted": 1, "recovered": 1}, Sources: byLabel{"stale": 1}, Replays: 1,
+	activity, metrics := r.current("")
+	got := activity.Tools[0].Counts
+	delete(got["call_duration_seconds"], "sum")
+	want := counts{
+		"calls_total": {"ok": 4, "server": 2, "auth": 1}, "tool_retries_total": {"": 1}, "call_duration_seconds": {"count": 7},
+		"repairs_total": {"aborted": 1, "recovered": 1}, "substitutes_total": {"stale": 1}, "replays_total": {"": 1},
 	}
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("the tool has %+v, want %+v", got, want)
+	if !reflect.DeepEqual(got, want) || metrics.total["calls_total"]["server"] != 2 {
+		t.Errorf("the tool has %v, want %v; all have %v", got, want, metrics.total)
 	}
-	wantUpstream := upstreamCounts{Attempts: 1, Retries: 1, BudgetExhausted: 1, Hedges: byLabel{"won": 1}, Throttled: byLabel{"paced": 1}}
-	if got := *counts.upstreams["api"]; !reflect.DeepEqual(got, wantUpstream) {
-		t.Errorf("the upstream has %+v, want %+v", got, wantUpstream)
+	want = counts{
+		"attempts_total": {"ok": 1}, "retries_total": {"server": 1}, "retry_budget_exhausted_total": {"": 1},
+		"hedges_total": {"won": 1}, "throttled_total": {"paced": 1},
+	}
+	if got := metrics.upstreams["api"]; !reflect.DeepEqual(got, want) {
+		t.Errorf("the upstream has %v, want %v", got, want)
+	}
+}
+
+// The page would show a misspelt metric as zero.
+func TestThePageReadsOnlyDocumentedMetrics(t *testing.T) {
+	html, _ := newPage()
+	manual, _ := os.ReadFile("../../../docs/operations.md")
+	uses := regexp.MustCompile(`\b(?:total|byLabel)\(\w+, "(\w+)"`).FindAllStringSubmatch(string(html), -1)
+	for _, use := range uses {
+		if !strings.Contains(string(manual), "`toolproxy_"+use[1]+"`") {
+			t.Errorf("there is no metric %s", use[1])
+		}
+	}
+	if len(uses) == 0 {
+		t.Error("the page reads no metric")
 	}
 }
 
 func TestPlotsMoveAlongWithNobodyWatching(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRecorded()
-		ctx, stop := context.WithCancel(t.Context())
-		defer stop()
-		go r.record(ctx)
 		r.call("search", good, bad)
 		time.Sleep(2*interval + time.Second)
 		r.call("search", good)
 
-		var want plot
-		want.Calls[bars-3], want.Failed[bars-3], want.Calls[bars-1] = 2, 1, 1
-		if a, _ := r.current(""); a.Tools[0].Plot != want || a.Plot != want {
+		var want telemetry.Plot
+		want.All[bars-3], want.Failed[bars-3], want.All[bars-1] = 2, 1, 1
+		if a, _ := r.current(""); a.Tools[0].Plot.All != want.All || a.Tools[0].Plot.Failed != want.Failed || a.Plot != want {
 			t.Errorf("the plots are %v and %v, want %v", a.Tools[0].Plot, a.Plot, want)
 		}
 		time.Sleep(bars * interval)
-		if a, _ := r.current(""); a.Tools[0].Calls != 3 || a.Plot != (plot{}) || len(r.plots) != 0 {
+		if a, _ := r.current(""); a.Tools[0].Counts["calls_total"]["ok"] != 2 || a.Plot != (telemetry.Plot{}) || len(r.Plots()) != 0 {
 			t.Errorf("an idle tool should keep its totals and lose its plot: %+v", a)
 		}
 	})
@@ -92,15 +116,13 @@ func TestPlotsMoveAlongWithNobodyWatching(t *testing.T) {
 func TestAToolThatComesBackCountsFromZero(t *testing.T) {
 	r := newRecorded()
 	r.call("search", good, bad, bad)
-	r.nextInterval()
 	r.ForgetTool("search")
 	r.call("search", good)
-	if a, _ := r.current(""); a.Plot.Calls[bars-1] != 1 || a.Plot.Failed[bars-1] != 0 {
+	a, _ := r.current("")
+	if calls, failed := a.Plot.Totals(); calls != 1 || failed != 0 {
 		t.Errorf("the plot is %v", a.Plot)
 	}
-	r.ForgetTool("search")
-	r.nextInterval()
-	if len(r.plots) != 0 {
+	if r.ForgetTool("search"); len(r.Plots()) != 0 {
 		t.Error("a tool that is gone keeps its plot")
 	}
 }
@@ -121,8 +143,9 @@ func TestTheHurtingToolComesFirstAmongMany(t *testing.T) {
 	if len(a.Tools) != maxTools || a.MatchingTools != 2000 || a.Tools[0].Name != "tool_01500" || a.Tools[maxTools-1].Name != "tool_01700" {
 		t.Errorf("%d of %d tools, from %s to %s", len(a.Tools), a.MatchingTools, a.Tools[0].Name, a.Tools[maxTools-1].Name)
 	}
-	if a, _ := r.current("L_01999"); len(a.Tools) != 1 || sum(a.Plot.Calls) != 2003 {
-		t.Errorf("the filter found %d tools, and the whole plot has %d calls", len(a.Tools), sum(a.Plot.Calls))
+	a, _ = r.current("L_01999")
+	if calls, _ := a.Plot.Totals(); len(a.Tools) != 1 || calls != 2003 {
+		t.Errorf("the filter found %d tools, and the whole plot has %d calls", len(a.Tools), calls)
 	}
 }
 
@@ -139,14 +162,7 @@ func TestToolsThatFailAlikeKeepTheirPlaces(t *testing.T) {
 
 func BenchmarkTenThousandTools(b *testing.B) {
 	r := withTools(10_000)
-	b.Run("interval", func(b *testing.B) {
-		for b.Loop() {
-			r.nextInterval()
-		}
-	})
-	b.Run("page", func(b *testing.B) {
-		for b.Loop() {
-			r.current("")
-		}
-	})
+	for b.Loop() {
+		r.current("")
+	}
 }

@@ -2,7 +2,7 @@
 
 const BUDGET_TOKENS = 20;
 const THROTTLED = {
-  paced: "waited in line", queued: "queued", abandoned: "left the queue", queue_full: "refused by a full queue", too_late: "refused as too late",
+  paced: "waited in line", queued: "queued", queue_full: "refused by a full queue", too_late: "refused as too late",
 };
 
 function upstreamsView(stats, filter) {
@@ -16,8 +16,8 @@ function upstreamsView(stats, filter) {
     { title: "Retry budget", kind: "tight", hint: "Tokens left for retries and hedges", cell: (u) => budgetView(u.retry_tokens) },
     { title: "Running", kind: "number", hint: "Attempts in flight now, and max_concurrency", cell: (u) => [count(u.running), span("quiet", ` of ${number(u.max_concurrency)}`)] },
     { title: "Waiting", kind: "number", hint: "Calls that a limit, a line of retries or an open circuit holds back now", cell: (u) => count(u.waiting, "warn") },
-    { title: "Attempts", kind: "number", cell: (u) => count(u.attempts) },
-    { title: "Proxy retries", kind: "number", cell: (u) => count(u.retries) },
+    { title: "Attempts", kind: "number", cell: (u) => count(total(u, "attempts_total")) },
+    { title: "Proxy retries", kind: "number", cell: (u) => count(total(u, "retries_total")) },
     { title: "Notes", kind: "wide", cell: upstreamNotes },
     { title: "", kind: "number", cell: resetButton },
   ], upstreams, (u) => u.name);
@@ -77,13 +77,13 @@ function budgetView(tokens) {
 }
 
 function upstreamNotes(u) {
-  const hedges = sum(Object.values(u.hedges)), more = u.paced_tools.length - 1;
+  const hedges = total(u, "hedges_total"), overBudget = total(u, "retry_budget_exhausted_total"), more = u.paced_tools.length - 1;
   return pills(
     more >= 0 && pill("warn", `retries in line for ${u.paced_tools[0]}${more > 0 ? ` and ${number(more)} more` : ""}`),
     Object.entries(u.tool_concurrency).map(([name, limit]) => pill("warn", `${name} is overloaded: ${number(limit)} at once after a timeout`)),
-    u.budget_exhausted > 0 && pill("warn", `${number(u.budget_exhausted)} over budget`),
-    countPills(u.throttled, THROTTLED),
-    hedges > 0 && pill("quiet", `${counted(hedges, "hedge")}, ${number(u.hedges.won ?? 0)} won`),
+    overBudget > 0 && pill("warn", `${number(overBudget)} over budget`),
+    countPills(byLabel(u, "throttled_total"), THROTTLED),
+    hedges > 0 && pill("quiet", `${counted(hedges, "hedge")}, ${number(byLabel(u, "hedges_total").won ?? 0)} won`),
     u.token_fetches > 0 && pill("quiet", `${counted(u.token_fetches, "token")} asked for`));
 }
 

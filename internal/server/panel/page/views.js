@@ -8,6 +8,11 @@ const RESCUES = {
   hedge: "by a hedge", late_reply: "by a late reply", confirm: "by a confirming read",
 };
 
+// The stats, each tool and each upstream have counts: by a metric's name, and then by its other label.
+const byLabel = (owner, metric) => owner.counts[metric] ?? {};
+const total = (owner, metric) => sum(Object.values(byLabel(owner, metric)));
+const rescuesOf = (owner) => Object.entries(byLabel(owner, "rescued_calls_total")).map(([by, n]) => `${number(n)} ${RESCUES[by]}`);
+
 const failurePill = (type, text) => pill(MILD_TYPES.has(type) ? "warn" : "bad", text);
 const countPills = (counts, words) => Object.entries(counts).map(([key, n]) => pill("quiet", `${number(n)} ${words[key] ?? key}`));
 const ago = (stats, time) => `${duration(secondsBetween(time, stats.now))} ago`;
@@ -34,28 +39,29 @@ function summaryView(stats) {
   const open = upstreams.filter((u) => u.breaker.state !== "closed").length;
   const openTools = sum(upstreams.map((u) => u.blocks.length));
   const blocked = new Set(stats.blocked_sessions.map((b) => JSON.stringify([b.client, b.user, b.session]))).size;
+  const undelivered = total(stats, "idempotency_undelivered"), replicas = total(stats, "fleet_replicas");
   const storeNotes = [
-    counted(store.idempotency_keys, "idempotency key"),
-    store.idempotency_undelivered > 0 && `${number(store.idempotency_undelivered)} undelivered`,
+    counted(total(stats, "idempotency_keys"), "idempotency key"),
+    undelivered > 0 && `${number(undelivered)} undelivered`,
     store.errors > 0 && counted(store.errors, "error"),
-    store.kind === "redis" && !store.fleet_sharing && "not sharing its rate",
-    store.fleet_replicas > 1 && `${counted(store.fleet_replicas, "replica")} share a rate`,
+    store.kind === "redis" && !total(stats, "fleet_sharing") && "not sharing its rate",
+    replicas > 1 && `${counted(replicas, "replica")} share a rate`,
   ];
   return [
     tile(`Calls, last ${plotTime(stats)}`, number(calls), "", [plotView(stats.plot, 16), axisView(stats)]),
     tile(`Failed, last ${plotTime(stats)}`, calls ? percent(failed, calls) : "–", failed ? "bad" : "", counted(failed, "call")),
     tile("Open breakers", number(open + openTools), open + openTools ? "bad" : "", `${number(open)} of ${counted(upstreams.length, "upstream")}, ${counted(openTools, "tool")}`),
-    tile("Pending calls", number(stats.pending_calls), "", `${counted(stats.listening_writes, "late write")} awaited`),
+    tile("Pending calls", number(total(stats, "pending_calls")), "", `${counted(total(stats, "listening_writes"), "late write")} awaited`),
     tile("Blocked sessions", `${number(blocked)}${stats.blocked_sessions.length >= MAX_BLOCKS_LISTED ? "+" : ""}`, blocked ? "warn" : "", "by the repair policy"),
     tile("Store", store.kind === "memory" ? "memory" : store.up ? "up" : "down", store.up ? "" : "bad", storeNotes.filter(Boolean).join(", ")),
   ];
 }
 
-function worthView({ all_tools: { rescued, duplicates_prevented: duplicates, repairs } }) {
-  const worth = (title, n, note) => tile(title, number(n), n ? "good" : "", note);
+function worthView(stats) {
+  const worth = (title, n, note) => tile(title, number(n), n ? "good" : "", note), repairs = byLabel(stats, "repairs_total");
   return [
-    worth("Calls rescued", sum(Object.values(rescued)), Object.entries(rescued).map(([by, n]) => `${number(n)} ${RESCUES[by]}`).join(", ") || "that would have failed"),
-    worth("Duplicate writes prevented", duplicates, "repeats that were not sent"),
+    worth("Calls rescued", total(stats, "rescued_calls_total"), rescuesOf(stats).join(", ") || "that would have failed"),
+    worth("Duplicate writes prevented", total(stats, "duplicate_writes_prevented_total"), "repeats that were not sent"),
     worth("Loops stopped", repairs.aborted ?? 0, `${counted(repairs.blocked ?? 0, "repeat")} not run`),
   ];
 }
@@ -76,15 +82,14 @@ function plotView({ calls, failed }, height) {
 function toolsView(stats, filter) {
   if (stats.tools.length === 0 && filter) return empty("No tool of such a name has been called.");
   if (stats.tools.length === 0) return empty("No calls yet. A tool shows here after its first call, such as a ", h("code", {}, "POST /v1/invoke"), ".");
-  const repairs = (title, state, tone, hint) => ({ title, hint, group: "Repairs", kind: "number", cell: (t) => count(t.repairs[state], tone) });
-  const failures = (t) => Object.entries(t.failures).sort((a, b) => b[1] - a[1]).map(([type, n]) => failurePill(type, `${number(n)} ${type}`));
+  const repairs = (title, state, tone, hint) => ({ title, hint, group: "Repairs", kind: "number", cell: (t) => count(byLabel(t, "repairs_total")[state], tone) });
   return table([
     { title: "Tool", kind: "title", cell: (t) => searchLink(t.name) },
     { title: `Last ${plotTime(stats)}`, heading: axisView(stats), cell: (t) => plotView(t.plot, 22) },
-    { title: "Calls", kind: "number", cell: (t) => count(t.calls) },
-    { title: "Failures", cell: (t) => (t.failed > 0 ? pills(failures(t)) : span("nil", "none")) },
-    { title: "Proxy retries", kind: "number", hint: "Attempts that the proxy repeated by itself", cell: (t) => count(t.retries) },
-    { title: "Mean", kind: "number", hint: "A whole call, with its waits", cell: (t) => (t.mean_seconds ? latency(t.mean_seconds) : span("nil", "–")) },
+    { title: "Calls", kind: "number", cell: (t) => count(total(t, "calls_total")) },
+    { title: "Failures", cell: failureCounts },
+    { title: "Proxy retries", kind: "number", hint: "Attempts that the proxy repeated by itself", cell: (t) => count(total(t, "tool_retries_total")) },
+    { title: "Mean", kind: "number", hint: "A whole call, with its waits", cell: meanTime },
     repairs("Sent back", "retry", "", "Failures that went back to the model, which could try again"),
     repairs("Recovered", "recovered", "good", "Calls that succeeded after their tool had failed in the same session, such as with corrected arguments"),
     repairs("Aborted", "aborted", "bad", "Calls that failed too often, and went to the user"),
@@ -93,11 +98,25 @@ function toolsView(stats, filter) {
   ], stats.tools, (t) => t.name);
 }
 
-function otherAnswers({ rescued, duplicates_prevented: duplicates, substitutes, replays }) {
+function failureCounts(tool) {
+  const failures = Object.entries(byLabel(tool, "calls_total")).filter(([outcome]) => outcome !== "ok" && outcome !== "pending");
+  if (failures.length === 0) return span("nil", "none");
+  return pills(failures.sort((a, b) => b[1] - a[1]).map(([type, n]) => failurePill(type, `${number(n)} ${type}`)));
+}
+
+// A local tool's time is not known.
+function meanTime(tool) {
+  const time = byLabel(tool, "call_duration_seconds");
+  return time.sum ? latency(time.sum / time.count) : span("nil", "–");
+}
+
+function otherAnswers(tool) {
+  const duplicates = total(tool, "duplicate_writes_prevented_total"), replays = total(tool, "replays_total");
+  const { cache } = byLabel(tool, "substitutes_total");
   return pills(
-    Object.entries(rescued).map(([by, n]) => pill("good", `${number(n)} ${RESCUES[by]}`)),
+    rescuesOf(tool).map((text) => pill("good", text)),
     duplicates > 0 && pill("good", `${counted(duplicates, "duplicate")} prevented`),
-    substitutes.cache && pill("quiet", `${number(substitutes.cache)} cached`),
+    cache && pill("quiet", `${number(cache)} cached`),
     replays > 0 && pill("quiet", `${number(replays)} replayed`));
 }
 
