@@ -32,7 +32,7 @@ func (a *attempts) admit(ctx context.Context, line *throttle.LineID) (s slot, ad
 			continue
 		}
 		if a.failure != nil {
-			a.proxy.telemetry.Retried(a.entry.Upstream, a.entry.Name, a.failure.Type)
+			a.proxy.telemetry.Retried(a.entry.Upstream, a.label(), a.failure.Type)
 		}
 		return s, true
 	}

@@ -10,6 +10,7 @@ import (
 	"toolproxy/internal/catalog/search"
 	"toolproxy/internal/classify"
 	"toolproxy/internal/suggest"
+	"toolproxy/internal/telemetry"
 	"toolproxy/internal/tool"
 )
 
@@ -34,9 +35,22 @@ func (p *Proxy) findTool(ctx context.Context, c *call) *tool.Failure {
 	if c.entry == nil {
 		return c.catalog.noSuchTool(c.Client, c.Tool, unasked)
 	}
-	c.telemetry.Label = c.entry.Name
+	c.telemetry.Label = c.label()
 	c.setDeadline()
 	return nil
+}
+
+// label is the tool's name in metrics. Every client may read those, so a tool
+// that only this caller's own MCP connection lists is not named.
+func (c *call) label() string {
+	switch common := c.proxy.catalog.Load(); {
+	case c.HTTP != nil:
+		return c.telemetry.Label
+	case c.catalog != common && common.tools[c.entry.Name] == nil:
+		return telemetry.PrivateTools
+	default:
+		return c.entry.Name
+	}
 }
 
 func (c *call) setDeadline() {
