@@ -1,4 +1,4 @@
-import { type FunctionTool, type RunContext, type Tool, type ToolToFinalOutputFunction, tool } from "@openai/agents";
+import { type Agent, type FunctionTool, type RunContext, RunToolApprovalItem, type Tool, type ToolToFinalOutputFunction, tool } from "@openai/agents";
 import { type Caller, Toolproxy } from "./client.js";
 import { type AdapterOptions, Run } from "./run.js";
 
@@ -15,8 +15,19 @@ export interface Settings {
 /** How the SDK words an exception in a tool that has no errorFunction of its own. */
 const caughtError = "An error occurred while running the tool.";
 
-/** Some providers number their calls, as in call_0, and so every conversation has the same ids. */
-const numbered = /(^|[^a-z0-9])\d{1,4}$/i;
+// An approved call may be resumed twice from a saved state. Its id cannot tell that from another
+// call, since some providers use call_0 in every reply. So each step gets a random mark. The SDK
+// saves nothing of ours but approvals, so a mark is an approval of a tool that cannot exist.
+const markTool = "toolproxy step";
+
+function marksOf(context: RunContext): string[] {
+  const marks = context.toJSON().approvals[markTool]?.approved;
+  return Array.isArray(marks) ? marks.toSorted() : [];
+}
+
+function addMark(context: RunContext, agent: Agent): void {
+  context.approveTool(new RunToolApprovalItem({ type: "function_call", name: markTool, callId: crypto.randomUUID(), arguments: "{}" }, agent));
+}
 
 /**
  * Returns the settings to spread into an Agent. They may be shared by any number of runs.
@@ -25,6 +36,7 @@ const numbered = /(^|[^a-z0-9])\d{1,4}$/i;
 export async function toolproxy(options: Options = {}): Promise<Settings> {
   const proxy = new Toolproxy(options);
   const runs = new WeakMap<object, Run>();
+  const needsMark = new WeakSet<object>();
   // A context may be copied for a call, but a run has one usage throughout.
   function runOf({ usage, context }: RunContext): Run {
     const run = runs.get(usage) ?? Run.start(proxy.as((context as { toolproxy?: Caller } | undefined)?.toolproxy), options.session);
@@ -40,11 +52,15 @@ export async function toolproxy(options: Options = {}): Promise<Settings> {
       // The SDK's own invoke would refuse arguments that the proxy can mend, and
       // after an exception would tell the model to try again, though a write may have run.
       async invoke(context, input, details) {
-        // An approved call may be resumed twice from a saved state, which keeps its id and its usage.
-        const callId = details?.toolCall?.callId ?? "";
-        const resumable = context.isToolApproved({ toolName: name, callId }) && (options.session || !numbered.test(callId));
-        const scope = [options.session, context.usage.requests, context.usage.totalTokens];
-        return (await runOf(context).call(definition, input, resumable ? callId : undefined, details?.signal, scope)).text;
+        const callId = details?.toolCall?.callId ?? "", marks = marksOf(context);
+        const resumable = marks.length > 0 && context.isToolApproved({ toolName: name, callId });
+        needsMark.add(context.usage);
+        return (await runOf(context).call(definition, input, resumable ? callId : undefined, details?.signal, marks)).text;
+      },
+      // The SDK asks this before each model reply, and also on resuming, when the mark must stay.
+      async isEnabled(context, agent) {
+        if (needsMark.delete(context.usage) || marksOf(context).length === 0) addMark(context, agent);
+        return true;
       },
       name,
     };
@@ -56,6 +72,7 @@ export async function toolproxy(options: Options = {}): Promise<Settings> {
     toolUseBehavior(context) {
       const run = runOf(context);
       run.nextStep();
+      needsMark.add(context.usage);
       if (!run.stopMessage) return { isFinalOutput: false, isInterrupted: undefined };
       runs.delete(context.usage); // the caller may use its context again
       options.onUserMessage?.(run.stopMessage);

@@ -32,25 +32,51 @@ scenarios(async (own, onUserMessage) => {
   };
 }, { seesErrors: false });
 
-test("an approved write runs once, however often its state is resumed", async () => {
-  const tag = crypto.randomUUID(), settings = await toolproxy();
+/** An agent whose every call needs approval, and whose model saves a tag so many times, one call to a reply. */
+async function approving(writes: number, callId: (turn: number) => string, session?: string) {
+  const tag = crypto.randomUUID(), settings = await toolproxy({ session });
   const agent = new Agent({ name: "test", ...settings, tools: settings.tools.map((tool) => ({ ...tool, needsApproval: async () => true })) });
   const model: Model = {
     async getResponse({ input }) {
-      const call: AgentOutputItem = { type: "function_call", callId: `call_${crypto.randomUUID()}`, name: "save", arguments: JSON.stringify({ tag }) };
-      return { usage: new Usage(), output: [JSON.stringify(input).includes("saved") ? answer : call] };
+      const turn = JSON.stringify(input).split('"function_call_result"').length - 1;
+      const call: AgentOutputItem = { type: "function_call", callId: callId(turn), name: "save", arguments: JSON.stringify({ tag }) };
+      return { usage: new Usage(), output: [turn < writes ? call : answer] };
     },
     getStreamedResponse() {
       throw new Error("not scripted");
     },
   };
   const runner = new Runner({ modelProvider: { getModel: () => model }, tracingDisabled: true });
-  for (const runs of [1, 2]) {
-    const { state, interruptions } = await runner.run(agent, "Go on.");
-    state.approve(interruptions[0]);
-    const saved = state.toString();
-    await runner.run(agent, await RunState.fromString(agent, saved));
-    await runner.run(agent, await RunState.fromString(agent, saved));
-    assert.equal((await new Toolproxy().invoke("count", { tag })).result, runs);
+  return {
+    /** Starts a run or resumes a saved one, and returns its state, saved with the next call approved. */
+    async run(saved?: string) {
+      const { state, interruptions } = await runner.run(agent, saved ? await RunState.fromString(agent, saved) : "Go on.");
+      for (const call of interruptions) state.approve(call);
+      return state.toString();
+    },
+    writes: async () => (await new Toolproxy().invoke("count", { tag })).result,
+  };
+}
+
+const ids = { unique: () => `call_${crypto.randomUUID()}`, numbered: (turn: number) => `call_${turn}`, constant: () => "save" };
+for (const [kind, callId] of Object.entries(ids)) {
+  for (const session of [undefined, crypto.randomUUID()]) {
+    test(`an approved write runs once, however often its state is resumed: ${kind} ids, session ${session}`, async () => {
+      const agent = await approving(1, callId, session);
+      for (const conversations of [1, 2]) {
+        const saved = await agent.run();
+        await agent.run(saved);
+        await agent.run(saved);
+        assert.equal(await agent.writes(), conversations);
+      }
+    });
   }
+}
+
+test("a later write is its own in each run that goes on from one saved state", async () => {
+  const agent = await approving(2, ids.numbered);
+  const saved = await agent.run();
+  await agent.run(await agent.run(saved));
+  await agent.run(await agent.run(saved));
+  assert.equal(await agent.writes(), 3);
 });

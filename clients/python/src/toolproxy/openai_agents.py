@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import copy
-import re
+import uuid
 import weakref
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, TypedDict
 
 from agents import FunctionTool, FunctionToolResult, RunContextWrapper, Tool, ToolsToFinalOutputFunction, ToolsToFinalOutputResult
+from agents.items import ToolApprovalItem
 from agents.tool_context import ToolContext
 
 from ._threads import in_thread
@@ -19,8 +20,6 @@ from .run import Run
 # How the SDK words an exception in a tool that has no failure_error_function of its own.
 _CAUGHT_ERRORS = ("An error occurred while running the tool.", "An error occurred while parsing tool arguments.")
 
-# Some providers number their calls, as in call_0, and so every conversation has the same ids.
-_NUMBERED = re.compile(r"(^|[^a-zA-Z0-9])\d{1,4}$")
 
 _RunOf = Callable[[RunContextWrapper[Any]], Awaitable[Run]]
 
@@ -28,6 +27,34 @@ _RunOf = Callable[[RunContextWrapper[Any]], Awaitable[Run]]
 class Settings(TypedDict):
     tools: list[Tool]
     tool_use_behavior: ToolsToFinalOutputFunction[Any]
+
+
+class _Marks:
+    """Gives each step a random mark, which is saved with a paused run.
+
+    An approved call may be resumed twice from a saved state. Its id cannot tell that from another call, since some providers
+    use call_0 in every reply. The SDK saves nothing of ours but approvals, so a mark is an approval of a tool that cannot exist.
+    """
+
+    _TOOL = "toolproxy step"
+
+    def __init__(self) -> None:
+        self._spent: weakref.WeakValueDictionary[int, object] = weakref.WeakValueDictionary()
+
+    def of(self, context: RunContextWrapper[Any]) -> list[str]:
+        # The SDK has no public way to list approvals, and its releases differ in their keys.
+        approved = [record.approved for record in context._approvals.values()]
+        return sorted({mark for ids in approved if isinstance(ids, list) for mark in ids if mark.startswith(self._TOOL)})
+
+    def spend(self, context: RunContextWrapper[Any]) -> None:
+        self._spent[id(context.usage)] = context.usage
+
+    def is_enabled(self, context: RunContextWrapper[Any], agent: Any) -> bool:
+        """The SDK asks this before each model reply, and also on resuming, when the mark must stay."""
+        if self._spent.pop(id(context.usage), None) or not self.of(context):
+            call = {"type": "function_call", "name": self._TOOL, "call_id": f"{self._TOOL} {uuid.uuid4()}", "arguments": "{}"}
+            context.approve_tool(ToolApprovalItem(agent, call))
+        return True
 
 
 def toolproxy(
@@ -44,6 +71,7 @@ def toolproxy(
     """
     client = proxy or Toolproxy()
     runs: dict[int, asyncio.Task[Run]] = {}
+    marks = _Marks()
 
     async def start(context: object) -> Run:
         caller = context.get("toolproxy") if isinstance(context, Mapping) else getattr(context, "toolproxy", None)
@@ -63,6 +91,7 @@ def toolproxy(
     async def end_step(context: RunContextWrapper[Any], _: list[FunctionToolResult]) -> ToolsToFinalOutputResult:
         run = await run_of(context)
         run.step = str(int(run.step) + 1)
+        marks.spend(context)
         if run.stop_message is None:
             return ToolsToFinalOutputResult(is_final_output=False)
         del runs[id(context.usage)]  # the caller may use its context again
@@ -70,21 +99,21 @@ def toolproxy(
             on_user_message(run.stop_message)
         return ToolsToFinalOutputResult(is_final_output=True, final_output=run.stop_message)
 
-    proxied: list[Tool] = [_proxied(definition, run_of, session) for definition in client.tools()]
+    proxied: list[Tool] = [_proxied(definition, run_of, marks) for definition in client.tools()]
     own = [_guarded(tool, run_of) if isinstance(tool, FunctionTool) else tool for tool in tools]
     return Settings(tools=[*proxied, *own], tool_use_behavior=end_step)
 
 
-def _proxied(definition: ToolDefinition, run_of: _RunOf, session: str | None) -> FunctionTool:
+def _proxied(definition: ToolDefinition, run_of: _RunOf, marks: _Marks) -> FunctionTool:
     async def invoke(context: ToolContext[Any], arguments: str) -> str:
         run = await run_of(context)
-        # An approved call may be resumed twice from a saved state, which keeps its id and its usage.
-        call_id = context.tool_call_id
-        resumable = context.is_tool_approved(definition.name, call_id) and (session or not _NUMBERED.search(call_id))
-        scope = (session, context.usage.requests, context.usage.total_tokens)
+        call_id, scope = context.tool_call_id, marks.of(context)
+        resumable = scope and context.is_tool_approved(definition.name, call_id)
+        marks.spend(context)
         return (await in_thread(run.call, definition, arguments, call_id if resumable else None, scope)).text
 
-    return FunctionTool(definition.name, definition.description, definition.parameters, invoke, strict_json_schema=False)
+    name, description, parameters = definition.name, definition.description, definition.parameters
+    return FunctionTool(name, description, parameters, invoke, strict_json_schema=False, is_enabled=marks.is_enabled)
 
 
 def _guarded(tool: FunctionTool, run_of: _RunOf) -> FunctionTool:
