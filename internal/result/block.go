@@ -11,19 +11,19 @@ type blockSigns struct {
 	holdsMedia      bool
 }
 
-func (b *blockSigns) see(member part, value []byte) {
+func (b *blockSigns) see(member *node) {
 	switch name := string(member.name); {
 	case name == `"resource":`:
 		b.hasBody, b.holdsMedia = true, member.isMedia
-	case value[0] != '"':
+	case member.text[0] != '"':
 	case name == `"type":`:
-		b.kind = value
+		b.kind = member.text
 	case name == `"mimeType":`:
-		b.mimeType = value
+		b.mimeType = member.text
 	case name == `"data":`:
-		b.data = len(value)
+		b.data = len(member.text)
 	case name == `"blob":`:
-		b.blob = len(value)
+		b.blob = len(member.text)
 	case name == `"uri":`:
 		b.hasURI = true
 	case name == `"text":`:
@@ -31,24 +31,24 @@ func (b *blockSigns) see(member part, value []byte) {
 	}
 }
 
-// apply corrects p's sizes. allLeast is the least room that holds all of its members.
-func (b *blockSigns) apply(p *part, allLeast int) {
+// apply corrects n's sizes. allLeast is the least room that holds all of its members.
+func (b *blockSigns) apply(n *node, allLeast int) {
 	switch kind := string(b.kind); {
-	case p.count > recordMembers:
+	case n.count > recordMembers:
 	case (kind == `"image"` || kind == `"audio"`) && b.data > 0 && b.mimeType != nil:
-		p.keepWhole(b.data)
+		n.keepWhole(b.data)
 	case b.hasURI && b.blob > 0 && (bytes.HasPrefix(b.mimeType, []byte(`"image`)) || bytes.HasPrefix(b.mimeType, []byte(`"audio`))):
-		p.keepWhole(b.blob)
+		n.keepWhole(b.blob)
 	case b.hasURI && b.blob > 0: // half of a file is of no use
-		p.keepWhole(0)
+		n.keepWhole(0)
 	case b.hasBody && (b.hasURI || kind == `"text"` || kind == `"resource"`), b.hasURI && kind == `"resource_link"`:
-		p.isBlock, p.isMedia, p.least = true, b.holdsMedia, allLeast
+		n.isBlock, n.isMedia, n.least = true, b.holdsMedia, allLeast
 	}
 }
 
-// keepWhole makes p all or nothing, and leaves its media data out of the count.
-func (p *part) keepWhole(mediaBytes int) {
-	p.full -= max(0, mediaBytes-len(`""`))
-	p.fair, p.least = p.full, p.full
-	p.isBlock, p.isMedia = true, mediaBytes > 0
+// keepWhole makes n all or nothing, and leaves its media data out of the count.
+func (n *node) keepWhole(mediaBytes int) {
+	n.full -= max(0, mediaBytes-len(`""`))
+	n.fair, n.least = n.full, n.full
+	n.isBlock, n.isMedia = true, mediaBytes > 0
 }

@@ -111,7 +111,7 @@ func (b Body) Value() jsontext.Value {
 	case !b.IsText && isMedia(b.MediaType):
 		return mediaBlock(b.Bytes, b.MediaType)
 	case !b.IsText:
-		return fmt.Appendf(nil, `{"type":"binary","mimeType":%s,"bytes":%d,"note":"Binary data is not shown."}`, quote([]byte(b.MediaType)), len(b.Bytes))
+		return fmt.Appendf(nil, `{"type":"binary","mimeType":%s,"bytes":%d,"note":"Binary data is not shown."}`, quote(b.MediaType), len(b.Bytes))
 	case len(b.Bytes) == 0:
 		return jsontext.Value("null")
 	case !isMeantAsJSON(trimmed, b.MediaType):
@@ -157,11 +157,11 @@ func isMedia(mediaType string) bool {
 // mediaBlock returns an image or audio block as MCP spells it.
 func mediaBlock(data []byte, mediaType string) jsontext.Value {
 	kind, _, _ := strings.Cut(mediaType, "/")
-	block := fmt.Appendf(nil, `{"type":"%s","mimeType":%s,"data":"`, kind, quote([]byte(mediaType)))
+	block := fmt.Appendf(nil, `{"type":"%s","mimeType":%s,"data":"`, kind, quote(mediaType))
 	return append(base64.StdEncoding.AppendEncode(block, data), `"}`...)
 }
 
-func quote(text []byte) jsontext.Value {
+func quote[Text ~string | ~[]byte](text Text) jsontext.Value {
 	quoted, _ := jsontext.AppendQuote(nil, text) // bad UTF-8 is replaced, which will do
 	return quoted
 }

@@ -97,6 +97,22 @@ func textOfBlock(block jsontext.Value) (text string, isText bool) {
 	return b.Text, err == nil && b.Type == "text"
 }
 
+// Count returns the number of items, if the valid JSON v is an array.
+func Count(v jsontext.Value) (n int, isArray bool) {
+	if v.Kind() != '[' {
+		return 0, false
+	}
+	tokens := jsontext.NewDecoder(bytes.NewBuffer(v), tool.ResultOptions)
+	_, _ = tokens.ReadToken()
+	for tokens.PeekKind() != ']' {
+		if _, err := tokens.ReadValue(); err != nil {
+			break
+		}
+		n++
+	}
+	return n, true
+}
+
 // items returns nothing for a value that is not an array.
 func items(v jsontext.Value) (list []jsontext.Value) {
 	if v.Kind() == '[' {
@@ -116,7 +132,7 @@ func array(list []jsontext.Value) jsontext.Value {
 	return append(out, ']')
 }
 
-func unquote(literal []byte) string {
+func unquote[Text ~string | ~[]byte](literal Text) string {
 	text, _ := jsontext.AppendUnquote(nil, literal) // bad UTF-8 is replaced, which will do
 	return string(text)
 }

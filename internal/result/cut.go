@@ -2,9 +2,9 @@ package result
 
 import (
 	"bytes"
-	"strconv"
+	"fmt"
+	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -20,115 +20,88 @@ func Cut(v jsontext.Value, limit int) (cut jsontext.Value, notice string) {
 		return v, ""
 	}
 	limit = max(limit, len("null"))
-	c := cutter{measurer: newMeasurer(v, limit)}
-	text, root := c.text, c.measure(0, 0)
+	c := cutter{writer: writer{document: newDocument(v, limit)}}
+	root := c.measure(0)
 	switch {
-	case root.full <= limit && len(text) < len(v)/2:
-		return bytes.Clone(text), "" // or it would keep all of its buffer
+	case root.full <= limit && len(c.text) < len(v)/2:
+		return bytes.Clone(c.text), "" // or it would keep all of its buffer
 	case root.full <= limit:
-		return text, ""
-	case root.least > limit && (!c.isContainer(root) || root.least == root.full):
+		return c.text, ""
+	case root.least > limit && (!root.isContainer() || root.least == root.full):
 		c.out = []byte("null")
 	default:
 		c.write(root, limit)
 	}
-	return c.out, c.losses.notice(root.full, limit)
+	return c.out, fmt.Sprintf("The result was cut from %d bytes to fit %d: %s.", root.full, limit, c.whatIsMissing())
 }
 
-// cutter writes what fits of one text.
+// cutter writes what fits of a document, and notes what does not.
 type cutter struct {
-	*measurer
-	out    []byte
-	path   []pick // to the value being written
-	losses losses
+	writer
+	containers, strings []loss
 }
 
-// write appends p in at most room bytes, and returns how many it used.
-func (c *cutter) write(p part, room int) (used int) {
+// loss is a container that lost children, or a string that lost its end.
+type loss struct {
+	of    node
+	bytes int
+	kept  []pick
+}
+
+// write appends n in at most room bytes.
+func (c *cutter) write(n node, room int) {
 	switch {
-	case p.full <= room:
-		c.out = append(c.out, c.text[p.start:p.end]...)
-		return p.full
-	case c.isContainer(p):
-		return c.writeContainer(p, room)
+	case n.full <= room:
+		c.writeWhole(n)
+	case n.isContainer():
+		c.writeContainer(n, room)
 	default:
-		kept := stringPrefix(c.text[p.start:p.end], room-len(tool.CutMark+`"`))
+		kept := stringPrefix(n.text, room-len(tool.CutMark+`"`))
 		c.out = append(append(c.out, kept...), tool.CutMark+`"`...)
-		c.losses.shortened(p.full-len(kept), c.where)
-		return len(kept) + len(tool.CutMark+`"`)
+		c.strings = append(c.strings, loss{of: n, bytes: n.full - len(kept)})
 	}
 }
 
-func (c *cutter) writeContainer(p part, room int) (used int) {
-	var chosen choice
-	isArray, depth := c.text[p.start] == '[', len(c.path)
-	switch {
-	case depth >= maxCutDepth:
-	case isArray:
-		chosen = c.chooseItems(p, room, depth)
-	default:
-		chosen = c.chooseMembers(p, room, depth)
-	}
-	chosen.share()
-
-	c.out, used = append(c.out, c.text[p.start]), len("[]")
-	spare, lost := chosen.left, p.full
-	for i, child := range chosen.picks {
-		if i > 0 {
-			c.out, used = append(c.out, ','), used+1
-		}
-		c.out, c.path = append(c.out, child.name...), append(c.path, child)
-		childUsed := c.write(child.part, child.room+spare)
-		c.path = c.path[:depth]
-		spare += child.room - childUsed // what one leaves, the next may use
-		used += len(child.name) + childUsed
+func (c *cutter) writeContainer(n node, room int) {
+	chosen := c.choose(n, room)
+	end, lost := c.size()+chosen.left, n.full
+	c.open(n)
+	for _, child := range chosen.picks {
+		end += len(child.name) + child.room + 1 // so what one child leaves, the next may use
 		lost -= child.full
+		c.beginChild(child.node)
+		c.write(child.node, end-c.size())
 	}
-	c.out = append(c.out, c.text[p.end-1])
-	if kept := len(chosen.picks); kept < p.count {
-		isPrefix := kept > 0 && chosen.picks[kept-1].index == kept-1
-		c.losses.dropped(drop{bytes: lost, kept: kept, total: p.count, isArray: isArray, isPrefix: isPrefix}, c.where)
+	c.close(n)
+	if len(chosen.picks) < n.count {
+		c.containers = append(c.containers, loss{n, lost, chosen.picks})
 	}
-	return used
 }
 
-func (c *cutter) where() string { return jqPath(c.path) }
-
-// jqPath spells a path as jq would. Names come from the upstream and go into
-// the proxy's own sentence, so only plain ones are shown.
-func jqPath(path []pick) string {
-	var out strings.Builder
-	for _, step := range path {
-		if out.Len() > 80 {
-			return out.String() + "…"
+// whatIsMissing names the largest losses, and counts the rest.
+func (c *cutter) whatIsMissing() string {
+	const maxNamed = 3
+	largestFirst := func(a, b loss) int { return b.bytes - a.bytes }
+	slices.SortStableFunc(c.containers, largestFirst)
+	var parts []string
+	for _, l := range c.containers[:min(len(c.containers), maxNamed)] {
+		first, kept := "", len(l.kept)
+		if kept > 0 && l.kept[kept-1].index == kept-1 {
+			first = "the first "
 		}
-		switch name := strings.Trim(string(step.name), `":`); {
-		case step.name == nil:
-			out.WriteString("[" + strconv.Itoa(step.index) + "]")
-		case name != "" && len(name) <= 40 && strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789_-") == "":
-			out.WriteString("." + name)
-		default:
-			out.WriteString(".*")
-		}
+		parts = append(parts, fmt.Sprintf("it shows %s%d of %d %s%s", first, kept, l.of.count, l.of.childrenName(), l.of.place()))
 	}
-	return out.String()
-}
-
-// stringPrefix returns at most size bytes of a string literal, ending between
-// characters. Compacting has left no escaped surrogate pair to split.
-func stringPrefix(literal []byte, size int) []byte {
-	at := len(`"`)
-	for {
-		_, width := utf8.DecodeRune(literal[at:])
-		if literal[at] == '\\' {
-			width = len(`\n`)
-			if literal[at+1] == 'u' {
-				width = len(`\u0000`)
-			}
-		}
-		if at+width > size {
-			return literal[:at]
-		}
-		at += width
+	if others := len(c.containers) - maxNamed; others > 0 {
+		parts = append(parts, fmt.Sprintf("%d more arrays or objects are incomplete", others))
 	}
+	switch {
+	case len(c.strings) > 1:
+		example := slices.MinFunc(c.strings, largestFirst).of.jqPath()
+		parts = append(parts, fmt.Sprintf("%d long strings such as %s end early at %s", len(c.strings), example, tool.CutMark))
+	case len(c.strings) == 1:
+		parts = append(parts, "the text"+c.strings[0].of.place()+" ends early at "+tool.CutMark)
+	case len(parts) == 0:
+		return "none of it could be kept"
+	}
+	return strings.Join(parts, ", and ")
 }

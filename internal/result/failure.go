@@ -23,9 +23,9 @@ func CutFailure(f *tool.Failure, limit int) {
 	}
 	if len(f.Body) > limit {
 		if f.Body[0] == '"' {
-			f.Body = unquote([]byte(f.Body))
+			f.Body = unquote(f.Body)
 		}
-		f.Body = string(quote([]byte(bothEndsQuoted(f.Body, limit))))
+		f.Body = string(quote(bothEndsQuoted(f.Body, limit)))
 	}
 	shorter := withShorterTexts(jsontext.Value(f.Content), limit)
 	if bytes.Count(shorter, []byte(tool.CutMark)) > strings.Count(f.Content, tool.CutMark) {
@@ -92,7 +92,7 @@ func withShorterTexts(content jsontext.Value, limit int) jsontext.Value {
 		return content
 	}
 	var texts []*jsontree.Value
-	room := limit - newMeasurer(content, limit).measure(0, 0).full
+	room := limit - newDocument(content, limit).measure(0).full
 	for _, block := range blocks.Items() {
 		for _, text := range []*jsontree.Value{block.Get("text"), block.At("/resource/text")} {
 			if text.Is(jsontree.String) {
@@ -112,7 +112,7 @@ func withShorterTexts(content jsontext.Value, limit int) jsontext.Value {
 func bothEndsQuoted(text string, size int) string {
 	for room := size; ; {
 		kept := tool.BothEnds(text, room)
-		quoted := len(quote([]byte(kept)))
+		quoted := len(quote(kept))
 		if quoted <= size || kept == "" {
 			return kept
 		}

@@ -16,17 +16,25 @@ const (
 	fairString  = 512  // what a long string keeps before items are dropped for its sake
 	leastString = 32   // what it keeps at the very least
 
-	// A container this large is measured once and remembered. That keeps the
-	// time linear without a tree, which would take many times the text's memory.
-	rememberedSize = 1024
-	maxCutDepth    = 128
+	// A container is remembered if measuring it meant scanning this many bytes.
+	// That keeps the time linear without a tree, which would take many times the text's memory.
+	worthRemembering = 1024
+	maxCutDepth      = 128
 )
 
-// part is a value in compact JSON, and the room that it asks for.
-type part struct {
-	name       []byte // `"name":`, if it is a member
-	start, end int
-	count      int // of its children
+// document is a result as compact JSON, which is measured where it lies.
+type document struct {
+	text       []byte
+	limit      int
+	remembered map[int]node // by start
+	scanned    int          // bytes, outside the containers that are remembered
+}
+
+// node is one value in a document, with the room that it asks for.
+type node struct {
+	text  []byte
+	start int // in the document
+	count int // of its children
 
 	full  int // to be written whole; the data of images and audio is free
 	fair  int // with its long strings shortened, and nothing else lost
@@ -34,64 +42,108 @@ type part struct {
 
 	isMedia bool // an image or audio block
 	isBlock bool // an MCP block or resource, which needs all of its members
+
+	name         []byte // `"name":`, if it is a member
+	parent       *node
+	index, depth int
 }
 
-// measurer measures the values in one compact JSON text.
-type measurer struct {
-	text       []byte
-	limit      int
-	remembered map[int]part // by start
+func (n node) isContainer() bool { return n.text[0] == '{' || n.text[0] == '[' }
 
-	tokens jsontext.Decoder
-	input  bytes.Buffer
-	base   int // where in text the decoder began
-}
-
-func newMeasurer(v jsontext.Value, limit int) *measurer {
-	return &measurer{text: compact(v), limit: limit, remembered: map[int]part{}}
-}
-
-// compact makes one copy, since an Encoder writes straight into a bytes.Buffer.
-// jsontext.AppendFormat makes two, and keeps one in its pool.
-func compact(v jsontext.Value) []byte {
+// newDocument copies v once, since an Encoder writes straight into a bytes.Buffer.
+// jsontext.AppendFormat makes two copies, and keeps one in its pool.
+func newDocument(v jsontext.Value, limit int) *document {
 	out := bytes.NewBuffer(make([]byte, 0, len(v)+len(v)/4+2)) // it grows a Buffer with less to spare
-	if jsontext.NewEncoder(out, tool.ResultOptions).WriteValue(v) != nil {
-		return quote(v)
+	err := jsontext.NewEncoder(out, tool.ResultOptions).WriteValue(v)
+	text := bytes.TrimSuffix(out.Bytes(), []byte("\n"))
+	if err != nil {
+		text = quote(v)
 	}
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
+	return &document{text: text, limit: limit, remembered: map[int]node{}}
 }
 
-func (m *measurer) isContainer(p part) bool {
-	return m.text[p.start] == '{' || m.text[p.start] == '['
+// children yields the items or members of a container.
+func (d *document) children(parent node) iter.Seq[node] {
+	return func(yield func(node) bool) {
+		for i, at := 0, parent.start+1; i < parent.count; i++ {
+			child := d.child(parent.start, at)
+			child.parent, child.index, child.depth = &parent, i, parent.depth+1
+			if !yield(child) {
+				return
+			}
+			at = child.start + len(child.text) + len(",")
+		}
+	}
+}
+
+// child measures the item or member at one offset, in the container that opens at another.
+func (d *document) child(container, at int) node {
+	var name []byte
+	if d.text[container] == '{' {
+		name = d.text[at : at+scalarSize(d.text[at:])+len(":")]
+	}
+	n := d.measure(at + len(name))
+	n.name = name
+	d.scanned += len(name) + 1
+	return n
 }
 
 // measure measures the value that begins at start.
-func (m *measurer) measure(start, depth int) part {
-	if p, ok := m.remembered[start]; ok {
-		return p
+func (d *document) measure(start int) node {
+	rest := d.text[start:]
+	if rest[0] == '{' || rest[0] == '[' {
+		return d.measureContainer(start)
 	}
-	m.input, m.base = *bytes.NewBuffer(m.text[start:]), start
-	m.tokens.Reset(&m.input, tool.ResultOptions)
-	return m.next(depth)
+	size := scalarSize(rest)
+	d.scanned += size
+	n := node{text: rest[:size], start: start, full: size, fair: size, least: size}
+	if rest[0] == '"' && d.isLong(rest[1:size-1]) {
+		n.fair, n.least = min(size, fairString), leastString
+	}
+	return n
 }
 
-// next measures the decoder's next value. The text is valid, so there are no errors.
-func (m *measurer) next(depth int) part {
-	if kind := m.tokens.PeekKind(); kind == '{' || kind == '[' {
-		return m.nextContainer(depth)
+func (d *document) measureContainer(start int) node {
+	if n, ok := d.remembered[start]; ok {
+		return n
 	}
-	literal, _ := m.tokens.ReadValue()
-	size := len(literal)
-	p := part{start: m.offset() - size, end: m.offset(), full: size, fair: size, least: size}
-	if literal.Kind() == '"' && m.isLong(literal[1:size-1]) {
-		p.fair, p.least = min(size, fairString), leastString
+	n := node{start: start, full: 1, fair: 1, least: len("{}")}
+	var block blockSigns
+	scannedBefore, allLeast, at := d.scanned, 1, start+1
+	for ; d.text[at] != '}' && d.text[at] != ']'; n.count++ {
+		child := d.child(start, at+min(n.count, len(",")))
+		overhead := len(child.name) + 1 // and a comma, or the closing bracket
+		n.full += overhead + child.full
+		n.fair += overhead + child.fair
+		allLeast += overhead + child.least
+		block.see(&child)
+		at = child.start + len(child.text)
 	}
-	return p
+	n.text, n.full, n.fair = d.text[start:at+1], max(n.full, n.least), max(n.fair, n.least)
+	block.apply(&n, allLeast)
+	if d.scanned-scannedBefore >= worthRemembering {
+		d.remembered[start], d.scanned = n, scannedBefore
+	}
+	return n
 }
 
-func (m *measurer) offset() int { return m.base + int(m.tokens.InputOffset()) }
+// scalarSize is the length of the string, number or word with which valid JSON begins.
+func scalarSize(text []byte) (size int) {
+	if text[0] != '"' {
+		for size < len(text) && text[size] != ',' && text[size] != ']' && text[size] != '}' {
+			size++
+		}
+		return size
+	}
+	for size = 1; text[size] != '"'; size++ {
+		if text[size] == '\\' {
+			size++
+		}
+	}
+	return size + 1
+}
 
-func (m *measurer) isLong(content []byte) bool {
+func (d *document) isLong(content []byte) bool {
 	if len(content) <= shortString || len(content) > shortURL {
 		return len(content) > shortString
 	}
@@ -99,69 +151,5 @@ func (m *measurer) isLong(content []byte) bool {
 		return true
 	}
 	isURL := bytes.HasPrefix(content, []byte("http:")) || bytes.HasPrefix(content, []byte("https:"))
-	return !isURL && len(content) > min(shortToken, m.limit/4*3)
-}
-
-func (m *measurer) nextContainer(depth int) part {
-	open, _ := m.tokens.ReadToken()
-	isObject := open.Kind() == '{'
-	p := part{start: m.offset() - 1, full: 1, fair: 1, least: len("{}")}
-	var block blockSigns
-	allLeast := 1
-	for kind := m.tokens.PeekKind(); kind != '}' && kind != ']'; kind = m.tokens.PeekKind() {
-		var name []byte
-		if isObject {
-			name = m.nameOf(m.next(depth))
-		}
-		child := m.next(depth + 1)
-		child.name = name
-		overhead := len(name) + 1 // and a comma, or the closing bracket
-		p.count++
-		p.full += overhead + child.full
-		p.fair += overhead + child.fair
-		allLeast += overhead + child.least
-		block.see(child, m.text[child.start:child.end])
-	}
-	_, _ = m.tokens.ReadToken()
-	p.end, p.full, p.fair = m.offset(), max(p.full, p.least), max(p.fair, p.least)
-	block.apply(&p, allLeast)
-	if p.end-p.start >= rememberedSize && depth <= maxCutDepth {
-		m.remembered[p.start] = p
-	}
-	return p
-}
-
-func (m *measurer) nameOf(literal part) []byte { return m.text[literal.start : literal.end+len(":")] }
-
-// children yields the items or members of a container.
-func (m *measurer) children(p part, depth int) iter.Seq2[int, part] {
-	return func(yield func(int, part) bool) {
-		for i, at := 0, p.start+1; i < p.count; i++ {
-			var name []byte
-			if m.text[p.start] == '{' {
-				name = m.nameOf(m.measure(at, depth))
-			}
-			child := m.measure(at+len(name), depth+1)
-			child.name = name
-			if !yield(i, child) {
-				return
-			}
-			at = child.end + len(",")
-		}
-	}
-}
-
-// Count returns the number of items, if the valid JSON v is an array.
-func Count(v jsontext.Value) (n int, isArray bool) {
-	if v.Kind() != '[' {
-		return 0, false
-	}
-	tokens := jsontext.NewDecoder(bytes.NewBuffer(v), tool.ResultOptions)
-	_, _ = tokens.ReadToken()
-	for ; tokens.PeekKind() != ']'; n++ {
-		if _, err := tokens.ReadValue(); err != nil {
-			break
-		}
-	}
-	return n, true
+	return !isURL && len(content) > min(shortToken, d.limit/4*3)
 }

@@ -1,6 +1,7 @@
 package result
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -35,214 +36,179 @@ func ReadPage(v jsontext.Value, at tool.Part, limit int) (Page, error) {
 		return search(v, at, limit)
 	}
 	limit = max(limit, minPageSize)
-	g := pager{measurer: newMeasurer(v, limit), id: at.ID}
-	var err error
-	if g.path, err = g.resolve(at.Path); err != nil {
+	p := pager{writer: writer{document: newDocument(v, limit)}, id: at.ID}
+	target, err := p.resolve(at.Path)
+	if err != nil {
 		return Page{}, err
 	}
-	target := g.path[len(g.path)-1].part
-	if size, unit := g.length(target); at.Offset > size {
+	if size, unit := target.length(); at.Offset > size {
 		if unit == "fields" {
 			unit += "; for the items or the text in one, give its path too"
 		}
 		return Page{}, fmt.Errorf("offset %d is past the end, as there are %d %s", at.Offset, size, unit)
 	}
-	g.write(target, at.Offset, limit)
-	if g.next == nil {
-		g.next = g.after()
+	p.write(target, at.Offset, limit)
+	if p.next == nil {
+		p.next = p.after(target)
 	}
-	if len(g.postponed) > 0 {
-		g.shows += ", and nothing yet of " + strings.Join(g.postponed, ", ")
+	if len(p.postponed) > 0 {
+		p.shows += ", and nothing yet of " + strings.Join(p.postponed, ", ")
 	}
-	return Page{Value: g.out, Shows: g.shows, Next: g.next}, nil
+	return Page{Value: p.out, Shows: p.shows, Next: p.next}, nil
 }
 
 // pager writes one page.
 type pager struct {
-	*measurer
-	id   string // of the call whose result it is
-	path []pick // from the root to the value being written
-	out  []byte
+	writer
+	id string // of the call whose result it is
 
 	next      *tool.Part
 	shows     string
 	postponed []string // the first few fields that are shown empty
 }
 
-func (g *pager) depth() int { return len(g.path) - 1 }
-
 // isText is also true of what cannot be divided in any other way: a huge
 // number, or a container nested too deeply. Those are read as their JSON.
-func (g *pager) isText(p part) bool { return !g.isContainer(p) || g.depth() >= maxCutDepth }
+func (n node) isText() bool { return !n.isContainer() || n.depth >= maxCutDepth }
 
-func (g *pager) textOf(p part) string {
-	if literal := g.text[p.start:p.end]; literal[0] != '"' {
-		return string(literal)
+func (n node) asText() string {
+	if n.text[0] == '"' {
+		return unquote(n.text)
 	}
-	return unquote(g.text[p.start:p.end])
+	return string(n.text)
 }
 
-func (g *pager) length(p part) (size int, unit string) {
-	switch {
-	case g.isText(p):
-		return utf8.RuneCountInString(g.textOf(p)), "characters"
-	case g.text[p.start] == '[':
-		return p.count, "items"
+func (n node) length() (size int, unit string) {
+	if n.isText() {
+		return utf8.RuneCountInString(n.asText()), "characters"
+	}
+	return n.count, n.childrenName()
+}
+
+// write appends what fits of n, from offset on. If something is left over, it sets next.
+func (p *pager) write(n node, offset, room int) {
+	switch large, frame := p.largeFields(n); {
+	case offset == 0 && n.full <= room:
+		p.writeWhole(n)
+	case n.isText():
+		p.writeText(n, offset, room)
+	case offset > 0 || large == nil:
+		p.writeList(n, offset, room)
+	case frame <= room:
+		p.writeRecord(n, large, room-frame)
 	default:
-		return p.count, "fields"
+		p.out, p.next = append(p.out, "{}"...), p.position(n, 0)
 	}
 }
 
-// write appends what fits of p from offset, and returns how much room it used.
-// If something is left over, it sets next.
-func (g *pager) write(p part, offset, room int) (used int) {
-	if offset == 0 && p.full <= room {
-		g.out = append(g.out, g.text[p.start:p.end]...)
-		return p.full
-	}
-	if g.isText(p) {
-		return g.writeText(p, offset, room)
-	}
-	if large, frame := g.largeFields(p, g.depth()); large != nil && offset == 0 && frame <= room {
-		return g.writeRecord(p, large, frame, room)
-	} else if large != nil && offset == 0 {
-		g.out, g.next = append(g.out, "{}"...), g.position(0)
-		return len("{}")
-	}
-	return g.writeList(p, offset, room)
-}
-
-func (g *pager) writeText(p part, offset, room int) (used int) {
-	rest := skipCharacters(g.textOf(p), offset)
-	kept := rest
+func (p *pager) writeText(n node, offset, room int) {
+	kept := skipCharacters(n.asText(), offset)
 	// A few bytes over room, so that a character split here is never kept.
-	if literal := quote([]byte(rest[:min(len(rest), room+utf8.UTFMax)])); len(literal) > room {
+	if literal := quote(kept[:min(len(kept), room+utf8.UTFMax)]); len(literal) > room {
 		kept = unquote(append(stringPrefix(literal, room-len(`"`)), '"'))
 		if lineEnd := strings.LastIndexByte(kept, '\n'); lineEnd > len(kept)/4*3 {
 			kept = kept[:lineEnd+1]
 		}
 	}
-	literal := quote([]byte(kept))
-	g.out = append(g.out, literal...)
-	g.wrote(p, offset, offset+utf8.RuneCountInString(kept), len(kept) < len(rest))
-	return len(literal)
+	p.out = append(p.out, quote(kept)...)
+	p.wrote(n, offset, offset+utf8.RuneCountInString(kept))
 }
 
 // writeList writes the items of an array, or the fields of a table, in order.
-func (g *pager) writeList(p part, offset, room int) (used int) {
-	g.out, used = append(g.out, g.text[p.start]), len("[]")
-	end := offset
-	for i, child := range g.children(p, g.depth()) {
-		if i < offset {
+func (p *pager) writeList(n node, offset, room int) {
+	end, shown := p.size()+room-len("]"), offset
+	p.open(n)
+	for child := range p.children(n) {
+		if child.index < offset {
 			continue
 		}
-		overhead := min(i-offset, len(",")) + len(child.name)
-		if used+overhead+child.full > room {
-			if i == offset && g.isOversize(child) {
-				used += g.writeOversize(pick{part: child, index: i}, room-used)
+		left := end - p.size() - min(shown-offset, len(",")) - len(child.name)
+		if child.full > left {
+			if shown == offset && p.isOversize(child) && !p.begin(child, left) {
+				p.next = p.position(child, 0)
 			}
 			break
 		}
-		if i > offset {
-			g.out = append(g.out, ',')
-		}
-		g.out = append(append(g.out, child.name...), g.text[child.start:child.end]...)
-		used, end = used+overhead+child.full, i+1
+		p.beginChild(child)
+		p.writeWhole(child)
+		shown++
 	}
-	g.out = append(g.out, g.text[p.end-1])
-	if g.next == nil {
-		g.wrote(p, offset, end, end < p.count)
+	p.close(n)
+	if p.next == nil {
+		p.wrote(n, offset, shown)
 	}
-	return used
 }
 
 // isOversize reports whether a child of a list is too large for a page by itself.
-func (g *pager) isOversize(child part) bool { return len("[]")+len(child.name)+child.full > g.limit }
+func (p *pager) isOversize(child node) bool { return len("[]")+len(child.name)+child.full > p.limit }
 
-// writeOversize begins such a child, and leaves next pointing into it.
-func (g *pager) writeOversize(child pick, room int) (used int) {
-	g.path = append(g.path, child)
-	defer func() { g.path = g.path[:g.depth()] }()
-	if room -= len(child.name); !g.canBegin(child.part, room) {
-		g.next = g.position(0)
-		return 0
+// begin writes what fits of a child, unless its start alone would mislead: a number
+// would become text, and an MCP block would lack a field or hold half a file.
+func (p *pager) begin(child node, room int) bool {
+	divisible := child.text[0] == '"' || !child.isText()
+	if child.full > room && (room < len("{}") || !divisible || child.isBlock && child.least > room) {
+		return false
 	}
-	g.out = append(g.out, child.name...)
-	return len(child.name) + g.write(child.part, 0, room)
-}
-
-// canBegin is false where the start of a value would mislead: a number would
-// become text, and an MCP block would lack a field or hold half a file.
-func (g *pager) canBegin(p part, room int) bool {
-	if p.full <= room {
-		return true
-	}
-	return room >= len("{}") && (g.text[p.start] == '"' || !g.isText(p)) && (!p.isBlock || p.least <= room)
+	p.beginChild(child)
+	p.write(child, 0, room)
+	return true
 }
 
 // largeFields chooses, for a record that does not fit a page, the fields that are
 // shown in turn. Frame is its size with those empty. For anything else it gives nil.
-func (g *pager) largeFields(p part, depth int) (large map[int]bool, frame int) {
-	if g.text[p.start] != '{' || p.full <= g.limit || p.count > recordMembers {
+func (p *pager) largeFields(n node) (large map[int]bool, frame int) {
+	if n.text[0] != '{' || n.full <= p.limit || n.count > recordMembers {
 		return nil, 0
 	}
-	var fields []pick
-	frame = len("{")
-	for i, field := range g.children(p, depth) {
+	fields, frame := slices.Collect(p.children(n)), len("{")
+	for _, field := range fields {
 		frame += len(field.name) + field.full + 1
-		if g.isContainer(field) || g.text[field.start] == '"' {
-			fields = append(fields, pick{part: field, index: i})
-		}
 	}
-	slices.SortStableFunc(fields, func(a, b pick) int { return b.full - a.full })
+	slices.SortStableFunc(fields, func(a, b node) int { return b.full - a.full })
 	large = map[int]bool{}
 	for _, field := range fields {
-		large[field.index] = true
-		if frame -= field.full - len("{}"); frame <= g.limit/2 {
-			return large, frame
+		if field.isContainer() || field.text[0] == '"' {
+			large[field.index] = true
+			if frame -= field.full - len("{}"); frame <= p.limit/2 {
+				return large, frame
+			}
 		}
 	}
 	return nil, 0
 }
 
-func (g *pager) writeRecord(p part, large map[int]bool, frame, room int) (used int) {
+// writeRecord writes a record's frame, and gives the spare room to its large fields in turn.
+func (p *pager) writeRecord(n node, large map[int]bool, spare int) {
 	const maxNamed = 3
-	g.out, used = append(g.out, '{'), frame
-	for i, field := range g.children(p, g.depth()) {
-		if i > 0 {
-			g.out = append(g.out, ',')
-		}
-		g.out, g.path = append(g.out, field.name...), append(g.path, pick{part: field, index: i})
-		switch spare := room - used + len("{}"); {
-		case !large[i]:
-			g.out = append(g.out, g.text[field.start:field.end]...)
-		case g.next == nil && g.canBegin(field, spare):
-			used += g.write(field, 0, spare) - len("{}")
+	p.open(n)
+	for field := range p.children(n) {
+		switch frameEnd := p.size() + min(field.index, len(",")) + len(field.name) + len("{}"); {
+		case !large[field.index]:
+			p.beginChild(field)
+			p.writeWhole(field)
+		case p.next == nil && p.begin(field, spare+len("{}")):
+			spare -= p.size() - frameEnd
 		default:
-			g.out = append(g.out, g.text[field.start], g.text[field.end-1])
-			if g.next == nil {
-				g.next = g.position(0)
-			}
-			if len(g.postponed) < maxNamed {
-				g.postponed = append(g.postponed, jqPath(g.path[1:]))
+			p.beginChild(field)
+			p.open(field)
+			p.close(field)
+			p.next = cmp.Or(p.next, p.position(field, 0))
+			if len(p.postponed) < maxNamed {
+				p.postponed = append(p.postponed, field.jqPath())
 			}
 		}
-		g.path = g.path[:g.depth()]
 	}
-	g.out = append(g.out, '}')
-	if g.shows == "" {
-		g.shows = "the small fields" + in(jqPath(g.path[1:]))
-	}
-	return used
+	p.close(n)
+	p.shows = cmp.Or(p.shows, "the small fields"+n.place())
 }
 
-// wrote records that the page has p's children or characters from one offset up to another.
-func (g *pager) wrote(p part, from, to int, hasMore bool) {
-	if hasMore {
-		g.next = g.position(to)
+// wrote records that the page has n's children or characters from one offset up to another.
+func (p *pager) wrote(n node, from, to int) {
+	total, unit := n.length()
+	if to < total {
+		p.next = p.position(n, to)
 	}
-	total, unit := g.length(p)
-	g.shows = span(from, to, total, unit) + in(jqPath(g.path[1:]))
+	p.shows = span(from, to, total, unit) + n.place()
 }
 
 func span(from, to, total int, unit string) string {
@@ -256,34 +222,29 @@ func span(from, to, total int, unit string) string {
 	}
 }
 
-func (g *pager) position(offset int) *tool.Part {
-	return &tool.Part{ID: g.id, Path: pointerTo(g.path[1:]), Offset: offset}
+func (p *pager) position(n node, offset int) *tool.Part {
+	return &tool.Part{ID: p.id, Path: string(n.pointer()), Offset: offset}
 }
 
-// after returns where the pages go on once the value at path is complete. It is
-// nil at the end, and for a value that its parent's page shows whole.
-func (g *pager) after() *tool.Part {
-	for g.depth() > 0 {
-		child := g.path[g.depth()]
-		g.path = g.path[:g.depth()]
-		parent := g.path[g.depth()].part
-		large, _ := g.largeFields(parent, g.depth())
-		switch {
-		case large == nil && !g.isOversize(child.part), large != nil && !large[child.index]:
-			return nil
-		case large == nil && child.index+1 < parent.count:
-			return g.position(child.index + 1)
-		case large == nil:
-			continue
-		}
-		for i, field := range g.children(parent, g.depth()) {
-			if i > child.index && large[i] {
-				g.path = append(g.path, pick{part: field, index: i})
-				return g.position(0)
+// after returns where the pages go on once n is complete. It is nil at the end,
+// and for a value that its parent's page shows whole.
+func (p *pager) after(n node) *tool.Part {
+	if n.parent == nil {
+		return nil
+	}
+	switch large, _ := p.largeFields(*n.parent); {
+	case large == nil && !p.isOversize(n), large != nil && !large[n.index]:
+		return nil
+	case large == nil && n.index+1 < n.parent.count:
+		return p.position(*n.parent, n.index+1)
+	case large != nil:
+		for field := range p.children(*n.parent) {
+			if field.index > n.index && large[field.index] {
+				return p.position(field, 0)
 			}
 		}
 	}
-	return nil
+	return p.after(*n.parent)
 }
 
 func skipCharacters(text string, count int) string {

@@ -22,15 +22,13 @@ type match struct {
 // search finds text, in any letter case, in the names and values under a path.
 // The page is an array of matches in at most limit bytes, and offsets count matches.
 func search(v jsontext.Value, at tool.Part, limit int) (Page, error) {
-	m := newMeasurer(v, limit)
-	path, err := m.resolve(at.Path)
+	target, err := newDocument(v, limit).resolve(at.Path)
 	if err != nil {
 		return Page{}, err
 	}
-	target, base := path[len(path)-1], pointerTo(path[1:])
 	s := searcher{wanted: strings.ToLower(at.Search), skip: at.Offset, room: limit - len("["), context: min(100, limit/16)}
-	tokens := jsontext.NewDecoder(bytes.NewBuffer(m.text[target.start:target.end]), tool.ResultOptions)
-	here := func() string { return base + string(tokens.StackPointer()) }
+	tokens := jsontext.NewDecoder(bytes.NewBuffer(target.text), tool.ResultOptions)
+	here := func() string { return string(target.pointer() + tokens.StackPointer()) }
 	for token, err := tokens.ReadToken(); err == nil; token, err = tokens.ReadToken() {
 		if !strings.ContainsRune("{}[]", rune(token.Kind())) {
 			s.search(token.String(), here)

@@ -104,5 +104,5 @@ func contentBeside(value jsontext.Value, repeat bool, additions jsontext.Value) 
 }
 
 func textBlock(text string) jsontext.Value {
-	return fmt.Appendf(nil, `{"type":"text","text":%s}`, []byte(quote([]byte(text))))
+	return fmt.Appendf(nil, `{"type":"text","text":%s}`, []byte(quote(text)))
 }
