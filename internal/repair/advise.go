@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// Under Advise a failing call always runs. Calls that the proxy never sees may
-// come between its failures, so they are counted whatever comes between.
+// Under Advise the proxy sees only part of a conversation, so it cannot tell steps
+// or progress. It counts a call's like failures by time alone.
 
 // A failure is remembered this long after its last repeat. With no session the
 // time is short, as one record then holds all of a client's conversations.
@@ -53,7 +53,7 @@ func (s *session) countRecent(r *request, digest uint32, isCopy bool, now instan
 			failures++
 		}
 	}
-	s.recent = append(s.recent[max(0, len(s.recent)+1-maxFailing):], entry)
+	s.recent = appendBounded(s.recent, entry, maxFailing)
 	return failures
 }
 

@@ -66,17 +66,17 @@ const (
 	MayHaveRun
 )
 
-// Uncounted says nothing about the call: its caller hung up, it was a replay,
-// or the proxy's own queue was full.
+// Uncounted is the Result of a call that neither worked nor failed: its caller hung
+// up, it was a replay, or the proxy's own queue was full.
 var Uncounted = Result{}
 
 // scope is how much of a conversation its session shows.
 type scope int
 
 const (
-	namedSession scope = iota // all of one
-	connection                // parts of any number
-	noSession                 // parts of all the caller's
+	namedSession scope = iota // one whole conversation
+	connection                // parts of the conversations that share an MCP connection
+	noSession                 // parts of all the caller's conversations
 )
 
 // request is one call, as the policy sees it.

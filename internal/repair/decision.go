@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -28,17 +29,9 @@ func (d Decision) Refused() bool { return d.refused }
 // then writes the outcome's Message.
 func (d Decision) Apply(o *tool.Outcome) {
 	o.Recovered = d.recovered
+	o.Action, o.Notice = cmp.Or(d.action, o.Action), strings.TrimSpace(o.Notice+" "+d.advice)
 	if d.state != "" {
-		d.applyState(o)
-	}
-	o.Notice = strings.TrimSpace(o.Notice + " " + d.advice)
-	o.Explain()
-}
-
-func (d Decision) applyState(o *tool.Outcome) {
-	o.Repair = d.repair(o.Tool)
-	if d.action != "" {
-		o.Action = d.action
+		o.Repair = d.repair(o.Tool)
 	}
 	if d.refused {
 		o.Status, o.Type, o.Cause = tool.Error, tool.Blocked, d.whyRefused()
@@ -46,15 +39,14 @@ func (d Decision) applyState(o *tool.Outcome) {
 	if d.tellUser {
 		o.UserMessage = d.userMessage(o)
 	}
+	o.Explain()
 }
 
 func (d Decision) repair(toolName string) *tool.Repair {
-	repair := &tool.Repair{State: d.state}
 	if d.state == tool.RepairNoSession {
-		return repair
+		return &tool.Repair{State: d.state}
 	}
-	repair.Max = d.policy.MaxRetries
-	repair.Attempt = min(d.failures, repair.Max)
+	repair := &tool.Repair{State: d.state, Attempt: min(d.failures, d.policy.MaxRetries), Max: d.policy.MaxRetries}
 	if d.noted {
 		repair.Note = d.policy.note(toolName, repair.Attempt)
 	}

@@ -96,7 +96,7 @@ func (s *Sessions) Blocked(ctx context.Context) []BlockedSession {
 			}
 		}
 		if len(blocked) == before {
-			s.watched.drop(id)
+			s.watched.set(id, false)
 		}
 	}
 	return blocked[:min(len(blocked), maxListed)]
@@ -111,20 +111,13 @@ type watchlist struct {
 	ids []SessionID // latest last
 }
 
-func (w *watchlist) note(id SessionID, d Decision) {
-	if id.Session == "" || d.state != tool.RepairAborted && d.state != tool.RepairBlocked {
-		return
+func (w *watchlist) set(id SessionID, blocked bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.ids = slices.DeleteFunc(w.ids, func(other SessionID) bool { return other == id })
+	if blocked {
+		w.ids = appendBounded(w.ids, id, maxWatched)
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.ids = slices.DeleteFunc(w.ids, func(other SessionID) bool { return other == id })
-	w.ids = append(w.ids[max(0, len(w.ids)+1-maxWatched):], id)
-}
-
-func (w *watchlist) drop(id SessionID) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.ids = slices.DeleteFunc(w.ids, func(other SessionID) bool { return other == id })
 }
 
 func (w *watchlist) list() []SessionID {

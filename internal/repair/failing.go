@@ -31,8 +31,8 @@ type failing struct {
 	countedStep uint32
 	running     bool
 
-	// The rest is what has happened since seenAt. It takes effect when the call
-	// next arrives, and not at all if the call was running at the time.
+	// The rest is what has happened since seenAt. It takes effect when the call next
+	// arrives. If the call was running meanwhile, its end clears it.
 	passed       bool   // a step has passed without it, for certain
 	laterStep    uint32 // a named step has begun, without it so far
 	verified     bool   // a read has succeeded
@@ -43,9 +43,8 @@ func (f *failing) blocked() bool {
 	return f.cycling || f.aborted && !f.passed || f.mayHaveRun && !f.verified
 }
 
-// holdsBack reports whether r would repeat a write that may have run. Under the
-// same key it would have been answered with that write's outcome, so a key
-// that gets here is another write's.
+// holdsBack reports whether r would repeat a write that may have run. If both have
+// a key, they are two writes: a repeat under the same key is answered before it gets here.
 func (f *failing) holdsBack(r *request) bool {
 	return f.mayHaveRun && r.mayBeHeld && (!r.keyed || !f.keyed)
 }

@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"cmp"
 	"context"
 	"slices"
 )
@@ -23,9 +24,8 @@ func (s *Sessions) CheckLocal(ctx context.Context, call Call) Decision {
 	if call.Session.Session == "" {
 		return Decision{}
 	}
-	r := call.request()
 	return s.apply(ctx, call.Session, func(state *session, now instant) Decision {
-		return state.checkLocal(r, now)
+		return state.checkLocal(call.request(), now)
 	})
 }
 
@@ -52,9 +52,7 @@ func (s *Sessions) EndStep(ctx context.Context, id SessionID) {
 }
 
 func (s *session) checkLocal(r request, now instant) Decision {
-	if r.step == 0 {
-		r.step = s.step
-	}
+	r.step = cmp.Or(r.step, s.step)
 	d := s.begin(&r, now)
 	if d.refused {
 		return d
@@ -64,14 +62,12 @@ func (s *session) checkLocal(r request, now instant) Decision {
 		entry.copies += s.checked[i].copies
 		s.checked = slices.Delete(s.checked, i, i+1)
 	}
-	s.checked = append(s.checked[max(0, len(s.checked)+1-maxChecked):], entry)
+	s.checked = appendBounded(s.checked, entry, maxChecked)
 	return d
 }
 
 func (s *session) reportLocal(r request, result Result, now instant) Decision {
-	if r.step == 0 {
-		r.step = s.step
-	}
+	r.step = cmp.Or(r.step, s.step)
 	if i := s.findChecked(r.id); i >= 0 {
 		r.began = s.checked[i].began
 		if s.checked[i].copies--; s.checked[i].copies <= 0 {

@@ -9,10 +9,9 @@ const (
 
 // successes tells a call that is new to the session from a repeat.
 //
-// It remembers only so many calls, so in a longer cycle each would look new
-// every time round. Once it is full, it therefore judges all the successes
-// between two failures together, as a stretch, by the sum of their ids: a sum
-// that has been seen before held nothing new.
+// It remembers only so many calls, so in a longer cycle each would look new every
+// time round. Once it is full, it adds up the ids of all the successes between two
+// failures, which it calls a stretch. A stretch whose sum it has seen is no progress.
 type successes struct {
 	calls     fingerprints
 	stretches fingerprints

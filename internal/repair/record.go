@@ -3,87 +3,22 @@ package repair
 import "encoding/binary"
 
 // A record is a session as it is stored: a version byte, the time of writing,
-// then the fields in the order of appendSession, mostly as varints.
+// then the session's fields, mostly as varints.
 const (
 	recordVersion = 2
 	headerSize    = 1 + 8
 )
 
 func newRecord(body []byte, now instant) []byte {
-	record := make([]byte, headerSize, headerSize+len(body))
-	record[0] = recordVersion
-	binary.LittleEndian.PutUint64(record[1:], uint64(now))
-	return append(record, body...)
+	record := append(make([]byte, 0, headerSize+len(body)), recordVersion)
+	return append(binary.LittleEndian.AppendUint64(record, uint64(now)), body...)
 }
 
 func appendSession(b []byte, s *session) []byte {
-	m := &s.successes
-	b = appendNumbers(b, s.tick, uint64(s.step), uint64(m.sum), pack(&m.looksNew))
-	b = appendBytes(appendBytes(b, m.calls), m.stretches)
-	b = appendNumbers(b, uint64(len(s.failing)))
-	for i := range s.failing {
-		b = appendFailing(b, &s.failing[i], s.tick)
-	}
-	b = appendNumbers(b, uint64(len(s.checked)))
-	for _, c := range s.checked {
-		b = appendNumbers(b, uint64(c.id), uint64(c.copies), s.tick-c.began)
-	}
-	// Version 1 ends here.
-	for _, list := range s.repeats.lists() {
-		b = appendNumbers(b, uint64(len(*list)))
-		for _, run := range *list {
-			b = appendNumbers(b, uint64(run.key), uint64(run.digest), uint64(run.count), uint64(run.lastCall))
-		}
-	}
-	b = appendNumbers(b, uint64(len(s.recent)))
-	for _, f := range s.recent {
-		b = appendNumbers(b, f.id, uint64(f.digest), uint64(f.trace), uint64(f.count), uint64(f.until))
-	}
-	b = appendNumbers(b, uint64(len(s.writes)))
-	for _, w := range s.writes {
-		b = appendNumbers(b, uint64(w.id), uint64(w.at))
-	}
-	return b
-}
-
-// appendFailing writes ticks as distances, which take a byte and not eight.
-func appendFailing(b []byte, f *failing, tick uint64) []byte {
-	b = appendNumbers(b, f.id, pack(f.flags()...), uint64(f.inARow), uint64(f.sinceProgress),
-		tick-f.seenAt, tick-f.countedAt, uint64(f.step), uint64(f.countedStep^f.step), uint64(f.laterStep))
-	if f.hasTimes() {
-		b = appendNumbers(b, uint64(f.since), uint64(f.until-f.since))
-	}
-	if f.verified {
-		b = appendNumbers(b, uint64(f.verifiedStep))
-	}
-	return appendBytes(b, f.tool)
-}
-
-// flags are in the order of their bits. Version 1 has the first eight.
-func (f *failing) flags() []*bool {
-	return []*bool{&f.passed, &f.running, &f.aborted, &f.mayHaveRun, &f.cycling, &f.warned, &f.insisting, &f.trying, &f.verified, &f.keyed}
-}
-
-func (f *failing) hasTimes() bool { return f.aborted || f.mayHaveRun || f.cycling }
-
-func pack(flags ...*bool) (bits uint64) {
-	for i, flag := range flags {
-		if *flag {
-			bits |= 1 << i
-		}
-	}
-	return bits
-}
-
-func appendNumbers(b []byte, numbers ...uint64) []byte {
-	for _, n := range numbers {
-		b = binary.AppendUvarint(b, n)
-	}
-	return b
-}
-
-func appendBytes(b, value []byte) []byte {
-	return append(appendNumbers(b, uint64(len(value))), value...)
+	c := codec{bytes: b}
+	c.sinceVersion1(s)
+	c.sinceVersion2(s)
+	return c.bytes
 }
 
 // decode reads a record, whose bytes the session goes on sharing. One that is
@@ -92,96 +27,125 @@ func decode(record []byte) (s session, written instant) {
 	if len(record) < headerSize || record[0] != 1 && record[0] != recordVersion {
 		return session{}, 0
 	}
-	r := reader{rest: record[headerSize:]}
-	s.tick, s.step = r.number(), r.hash()
-	s.successes = successes{sum: r.hash(), looksNew: r.number() != 0, calls: r.bytes(), stretches: r.bytes()}
-	s.failing = readList(&r, maxFailing+1, func() failing { return r.failing(s.tick) }) // see upgradeVersion1
-	s.checked = readList(&r, maxChecked, func() checked {
-		return checked{id: r.hash(), copies: int(r.number()), began: s.tick - r.number()}
-	})
-	if record[0] == 1 {
-		r.damaged = !upgradeVersion1(&s) || r.damaged
-	} else {
-		r.repeats(&s.repeats)
-		s.recent = readList(&r, maxFailing, func() recentFailure {
-			return recentFailure{id: r.number(), digest: r.hash(), trace: r.hash(), count: int(r.number()), until: r.instant()}
-		})
-		s.writes = readList(&r, maxWrites, func() endedWrite { return endedWrite{r.hash(), r.instant()} })
+	c := codec{reading: true, bytes: record[headerSize:]}
+	if c.sinceVersion1(&s); record[0] == recordVersion {
+		c.sinceVersion2(&s)
+	} else if !upgradeVersion1(&s) {
+		c.damaged = true
 	}
-	if !r.readWhole() {
+	if !c.readWhole() {
 		return session{}, 0
 	}
 	return s, instant(binary.LittleEndian.Uint64(record[1:]))
 }
 
-type reader struct {
-	rest    []byte
+// codec writes a record or reads one, so the order of its fields is stated once.
+// Each method takes the value to write, and returns that or the value that it read.
+type codec struct {
+	reading bool
+	bytes   []byte // written so far, or still to be read
 	damaged bool
 }
 
-func (r *reader) failing(tick uint64) (f failing) {
-	f.id = r.number()
-	bits := r.number()
-	for i, flag := range f.flags() {
-		*flag = bits&(1<<i) != 0
+// sinceVersion1 stores ticks as distances from the latest, which take a byte and not eight.
+func (c *codec) sinceVersion1(s *session) {
+	m := &s.successes
+	s.tick, s.step, m.sum = c.number(s.tick), c.hash(s.step), c.hash(m.sum)
+	c.flags(&m.looksNew)
+	m.calls, m.stretches = c.text(m.calls), c.text(m.stretches)
+	for i := range list(c, &s.failing, maxFailing+1) { // for the one more, see upgradeVersion1
+		c.failing(&s.failing[i], s.tick)
 	}
-	f.inARow, f.sinceProgress = int(r.number()), int(r.number())
-	f.seenAt, f.countedAt = tick-r.number(), tick-r.number()
-	f.step = r.hash()
-	f.countedStep, f.laterStep = r.hash()^f.step, r.hash()
-	if f.hasTimes() {
-		f.since = r.instant()
-		f.until = f.since + r.instant()
+	for i, e := range list(c, &s.checked, maxChecked) {
+		s.checked[i] = checked{c.hash(e.id), c.count(e.copies), s.tick - c.number(s.tick-e.began)}
+	}
+}
+
+func (c *codec) sinceVersion2(s *session) {
+	c.repeats(&s.repeats)
+	for i, f := range list(c, &s.recent, maxFailing) {
+		s.recent[i] = recentFailure{c.number(f.id), c.hash(f.digest), c.hash(f.trace), c.count(f.count), c.instant(f.until)}
+	}
+	for i, w := range list(c, &s.writes, maxWrites) {
+		s.writes[i] = endedWrite{c.hash(w.id), c.instant(w.at)}
+	}
+}
+
+func (c *codec) failing(f *failing, tick uint64) {
+	f.id = c.number(f.id)
+	c.flags(&f.passed, &f.running, &f.aborted, &f.mayHaveRun, &f.cycling, &f.warned, &f.insisting, &f.trying, &f.verified, &f.keyed)
+	f.inARow, f.sinceProgress = c.count(f.inARow), c.count(f.sinceProgress)
+	f.seenAt, f.countedAt = tick-c.number(tick-f.seenAt), tick-c.number(tick-f.countedAt)
+	f.step = c.hash(f.step)
+	f.countedStep, f.laterStep = c.hash(f.countedStep^f.step)^f.step, c.hash(f.laterStep)
+	if f.aborted || f.mayHaveRun || f.cycling {
+		f.since = c.instant(f.since)
+		f.until = f.since + c.instant(f.until-f.since)
 	}
 	if f.verified {
-		f.verifiedStep = r.hash()
+		f.verifiedStep = c.hash(f.verifiedStep)
 	}
-	f.tool = r.bytes()
-	return f
+	f.tool = c.text(f.tool)
 }
 
-func (r *reader) repeats(p *repeats) {
-	for _, list := range p.lists() {
-		*list = readList(r, maxStreaks, func() streak {
-			return streak{key: r.hash(), digest: r.hash(), count: int(r.number()), lastCall: r.hash()}
-		})
+func (c *codec) repeats(p *repeats) {
+	for _, runs := range [...]*streaks{&p.results, &p.callFailures, &p.toolFailures} {
+		for i, run := range list(c, runs, maxStreaks) {
+			(*runs)[i] = streak{c.hash(run.key), c.hash(run.digest), c.count(run.count), c.hash(run.lastCall)}
+		}
 	}
 }
 
-func readList[T any](r *reader, limit int, item func() T) []T {
-	list := make([]T, r.length(limit))
-	for i := range list {
-		list[i] = item()
+// list codes the length of a list, and returns the list for its items to be coded.
+func list[List ~[]Item, Item any](c *codec, items *List, limit int) List {
+	if n := c.length(len(*items), limit); c.reading {
+		*items = make(List, n)
 	}
-	return list
+	return *items
 }
 
-func (r *reader) readWhole() bool  { return !r.damaged && len(r.rest) == 0 }
-func (r *reader) hash() uint32     { return uint32(r.number()) }
-func (r *reader) instant() instant { return instant(r.number()) }
+func (c *codec) readWhole() bool           { return !c.damaged && len(c.bytes) == 0 }
+func (c *codec) hash(h uint32) uint32      { return uint32(c.number(uint64(h))) }
+func (c *codec) count(n int) int           { return int(c.number(uint64(n))) }
+func (c *codec) instant(i instant) instant { return instant(c.number(uint64(i))) }
 
-func (r *reader) number() uint64 {
-	n, size := binary.Uvarint(r.rest)
-	if size <= 0 {
-		r.damaged = true
-		return 0
+func (c *codec) number(n uint64) uint64 {
+	if !c.reading {
+		c.bytes = binary.AppendUvarint(c.bytes, n)
+		return n
 	}
-	r.rest = r.rest[size:]
+	n, size := binary.Uvarint(c.bytes)
+	c.bytes, c.damaged = c.bytes[max(size, 0):], c.damaged || size <= 0
 	return n
 }
 
-func (r *reader) length(limit int) int {
-	n := r.number()
-	if n > uint64(min(limit, len(r.rest))) {
-		r.damaged = true
-		return 0
+// flags codes one bit for each, the first as the lowest.
+func (c *codec) flags(flags ...*bool) {
+	var bits uint64
+	for i, flag := range flags {
+		if *flag {
+			bits |= 1 << i
+		}
 	}
-	return int(n)
+	bits = c.number(bits)
+	for i, flag := range flags {
+		*flag = bits&(1<<i) != 0
+	}
 }
 
-func (r *reader) bytes() []byte {
-	n := r.length(len(r.rest))
-	value := r.rest[:n:n]
-	r.rest = r.rest[n:]
-	return value
+func (c *codec) length(n, limit int) int {
+	if n = c.count(n); c.reading && (n < 0 || n > min(limit, len(c.bytes))) {
+		c.damaged = true
+		return 0
+	}
+	return n
+}
+
+func (c *codec) text(text []byte) []byte {
+	if n := c.length(len(text), len(c.bytes)); c.reading {
+		text, c.bytes = c.bytes[:n:n], c.bytes[n:]
+	} else {
+		c.bytes = append(c.bytes, text...)
+	}
+	return text
 }

@@ -46,6 +46,15 @@ func TestEarlierReleasesRecordsOpenWhole(t *testing.T) {
 	})
 }
 
+// The record holds fixtureScript.
+func TestVersion2KeepsItsLayout(t *testing.T) {
+	record := fixture(t, "version-2")
+	if state, written := decode(record); !bytes.Equal(newRecord(appendSession(nil, &state), written), record) {
+		t.Errorf("it was read as %+v", state)
+	}
+	synctest.Test(t, func(t *testing.T) { newAgent(storeWith(record), true).play(t, afterFixture) })
+}
+
 // The second release's binary stored these in Redis. In the session, "fails" had
 // failed in steps 1 to 3, "counted" in 2 and 3, and "works" had worked in all. In
 // step 3, "send" got a 500 and "hangs" was running. With no session, "fails" had

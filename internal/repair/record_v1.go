@@ -12,40 +12,40 @@ func upgradeVersion1(s *session) bool {
 		}
 		return len(s.failing) <= maxFailing
 	}
-	r := reader{rest: s.failing[last].tool}
+	c := codec{reading: true, bytes: s.failing[last].tool}
 	s.failing = s.failing[:last]
-	r.skip(3) // a version, and two fields that timed siblings
+	c.skip(3) // a version, and two fields that timed siblings
 	for i := range s.failing {
 		const passed, verified = 1, 4
-		f, flags := &s.failing[i], r.number()
+		f, flags := &s.failing[i], c.number(0)
 		if f.verified = flags&verified != 0; f.verified {
-			f.verifiedStep = r.hash()
+			f.verifiedStep = c.hash(0)
 		}
 		if flags&passed == 0 {
-			r.skip(3)
+			c.skip(3)
 		}
 	}
 	hold := func(id uint64, step uint32, since, until instant) {
-		f := s.track(&request{id: id, step: step})
+		f := s.track(id, step, "")
 		f.mayHaveRun, f.verified, f.since, f.until = true, false, since, max(f.until, until)
 	}
-	for range r.length(maxFailing) { // writes that were running, and so may have run
-		id, _, step, _, until := r.number(), r.hash(), r.hash(), r.hash(), r.instant()
+	for range c.length(0, maxFailing) { // writes that were running, and so may have run
+		id, _, step, _, until := c.number(0), c.hash(0), c.hash(0), c.hash(0), c.instant(0)
 		hold(id, step, until, until)
 	}
-	r.repeats(&s.repeats)
-	s.recent = readList(&r, maxFailing, func() recentFailure {
-		id, trace, step, count, last := r.number(), r.hash(), r.hash(), int(r.number()), r.instant()
-		if since, until := r.instant(), r.instant(); until != 0 {
+	c.repeats(&s.repeats)
+	for i := range list(&c, &s.recent, maxFailing) {
+		id, trace, step, count, last := c.number(0), c.hash(0), c.hash(0), c.count(0), c.instant(0)
+		if since, until := c.instant(0), c.instant(0); until != 0 {
 			hold(id, step, since, until)
 		}
-		return recentFailure{id: id, trace: trace, count: count, until: last.add(recentWithoutSession)}
-	})
-	return r.readWhole()
+		s.recent[i] = recentFailure{id: id, trace: trace, count: count, until: last.add(recentWithoutSession)}
+	}
+	return c.readWhole()
 }
 
-func (r *reader) skip(numbers int) {
+func (c *codec) skip(numbers int) {
 	for range numbers {
-		r.number()
+		c.number(0)
 	}
 }

@@ -22,10 +22,6 @@ type repeats struct {
 	toolFailures streaks // by tool: equal failures, since the tool last worked
 }
 
-func (p *repeats) lists() [3]*streaks {
-	return [...]*streaks{&p.results, &p.callFailures, &p.toolFailures}
-}
-
 // afterSuccess returns the advice for a call that worked, if there is any.
 func (p *repeats) afterSuccess(r *request, digest uint32, isNew bool) string {
 	call, isWrite := uint32(r.id), r.isWrite()
@@ -35,7 +31,7 @@ func (p *repeats) afterSuccess(r *request, digest uint32, isNew bool) string {
 		p.callFailures = nil
 	}
 	if isWrite {
-		digest = 1 // its result holds a new id or time, and is no news
+		digest = 1 // each result has a new id or time, so results are not compared
 	}
 	if earlier := p.results.find(call); isNew || earlier != nil && earlier.digest != digest {
 		p.results = nil
@@ -71,7 +67,7 @@ func (p *repeats) afterFailure(r *request, digest uint32, isNew bool, inARow int
 	}
 	switch {
 	case r.scope != namedSession:
-		return "" // neither claim could be known to hold
+		return "" // calls that the proxy does not see could make either notice untrue
 	case reworded && ofTool.count >= adviseOnOther:
 		return fmt.Sprintf("This tool has now failed in the same way %d times, whatever its arguments. Unless those were separate requests, take another approach or ask the user.", ofTool.count)
 	case ofCall.count >= adviseOnOther && ofCall.count > inARow:
@@ -116,6 +112,6 @@ func (s *streaks) extend(key, digest uint32) *streak {
 		run = *earlier
 	}
 	s.end(key)
-	*s = append((*s)[max(0, len(*s)+1-maxStreaks):], run)
+	*s = appendBounded(*s, run, maxStreaks)
 	return &(*s)[len(*s)-1]
 }

@@ -52,8 +52,8 @@ func (s *session) begin(r *request, now instant) Decision {
 	s.endUnnamedStep(r)
 	d := f.refuse(r)
 	if r.advises() {
-		const refusal = 1 // as a digest
-		d.advice = adviceToAsk(s.countRecent(r, refusal, false, now), r.policy)
+		const refusalDigest = 1
+		d.advice = adviceToAsk(s.countRecent(r, refusalDigest, false, now), r.policy)
 	}
 	return d
 }
@@ -98,7 +98,7 @@ func (s *session) succeed(r *request, result Result) Decision {
 func (s *session) fail(r *request, result Result, now instant) Decision {
 	s.settleProgress()
 	isNew := s.find(r.id) == nil
-	f := s.track(r)
+	f := s.track(r.id, r.step, r.tool)
 	isCopy := f.isCopy(r)
 	d := f.fail(r, result.Status == MayHaveRun && r.mayBeHeld, s.advance(now), now)
 	switch {
@@ -119,6 +119,7 @@ func (s *session) fail(r *request, result Result, now instant) Decision {
 	return d
 }
 
+// advance returns the next tick.
 func (s *session) advance(now instant) uint64 {
 	if s.tick == 0 {
 		// Starting from the clock keeps ticks rising when a session is cleared
@@ -143,21 +144,26 @@ func (s *session) forget(id uint64) {
 	s.failing = slices.DeleteFunc(s.failing, func(f failing) bool { return f.id == id })
 }
 
-// track returns the entry of a call that has just failed, making one if need be.
-func (s *session) track(r *request) *failing {
-	entry := failing{id: r.id, step: r.step, tool: []byte(shortName(r.tool))}
-	if f := s.find(r.id); f != nil {
+// track moves the entry of a call that has just failed to the end, or makes one there.
+func (s *session) track(id uint64, step uint32, toolName string) *failing {
+	entry := failing{id: id, step: step, tool: []byte(shortName(toolName))}
+	if f := s.find(id); f != nil {
 		entry = *f
-		s.forget(r.id)
+		s.forget(id)
 	}
 	if len(s.failing) >= maxFailing {
-		// Blocks are worth more than counts, but the newer half is spared
-		// whatever it holds, or old blocks would leave no room to see a cycle.
+		// The oldest count goes before any block. Only the older half is searched,
+		// or old blocks would leave new calls no room to be counted.
 		victim := max(0, slices.IndexFunc(s.failing[:maxFailing/2], func(f failing) bool { return !f.blocked() }))
 		s.failing = slices.Delete(s.failing, victim, victim+1)
 	}
 	s.failing = append(s.failing, entry)
 	return &s.failing[len(s.failing)-1]
+}
+
+// appendBounded appends an item to a list, and drops the oldest if there are then more than limit.
+func appendBounded[List ~[]Item, Item any](list List, item Item, limit int) List {
+	return append(list[max(0, len(list)+1-limit):], item)
 }
 
 // prune drops what no rule needs any longer.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"toolproxy/internal/store"
+	"toolproxy/internal/tool"
 )
 
 // maxSwaps bounds an update's tries. It competes with one update from each other replica.
@@ -17,8 +18,8 @@ const maxSwaps = 100
 // fails, calls go through uncounted.
 type Sessions struct {
 	store store.Store
-	// A record is rewritten when it changes, or else once it is older than
-	// refresh. It lives that much longer than the idle time to make up.
+	// A record that has not changed is rewritten only once it is older than refresh.
+	// So that it still lasts the whole idle time, its ttl is longer by as much.
 	refresh time.Duration
 	ttl     time.Duration
 	seed    maphash.Seed
@@ -60,19 +61,16 @@ func (s *Sessions) Check(ctx context.Context, call Call) (Ticket, Decision) {
 	if len(t.session.failing) == 0 {
 		return t, Decision{}
 	}
-	r := t.request
-	d := s.update(ctx, t.id, t.session, func(state *session, now instant) Decision { return state.begin(&r, now) })
-	t.request = r
+	d := s.update(ctx, t.id, t.session, func(state *session, now instant) Decision { return state.begin(&t.request, now) })
 	return t, d
 }
 
 // Finish records how a call ended, even if ctx is done.
 func (s *Sessions) Finish(ctx context.Context, t Ticket, result Result) Decision {
-	r := t.request
 	if t.session == nil {
-		return withoutSession(r.policy, result)
+		return withoutSession(t.request.policy, result)
 	}
-	return s.update(ctx, t.id, t.session, func(state *session, now instant) Decision { return state.finish(&r, result, now) })
+	return s.update(ctx, t.id, t.session, func(state *session, now instant) Decision { return state.finish(&t.request, result, now) })
 }
 
 // Clear ends a session's counts and blocks.
@@ -124,7 +122,9 @@ func (s *Sessions) update(ctx context.Context, id SessionID, last *stored, c cha
 		}
 		last.read(current)
 	}
-	s.watched.note(id, d)
+	if id.Session != "" && (d.state == tool.RepairAborted || d.state == tool.RepairBlocked) {
+		s.watched.set(id, true)
+	}
 	return d
 }
 

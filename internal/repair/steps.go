@@ -3,8 +3,8 @@ package repair
 // A count ends when a step passes without its call. A call that names no step
 // is a step of its own, unless it overlaps the failing call.
 
-// noteStep tells the other failing calls that a named step is under way. It may
-// yet hold them, so it has only passed without them once a further step begins.
+// noteStep tells the other failing calls that a named step is under way. They may
+// still come in that step, so it has passed without them only once another begins.
 func (s *session) noteStep(r *request) {
 	for i := range s.failing {
 		f := &s.failing[i]

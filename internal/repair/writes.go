@@ -53,7 +53,7 @@ func (s *Sessions) Settle(ctx context.Context, ref Ref, status Status) {
 		case status == Failed && f != nil:
 			f.mayHaveRun = false
 		case status == MayHaveRun && ref.HoldMillis > 0:
-			f = state.track(&request{id: ref.ID, tool: ref.Tool})
+			f = state.track(ref.ID, 0, ref.Tool)
 			f.see(state.advance(now))
 			f.mayHaveRun, f.keyed, f.running, f.since, f.until = true, ref.Keyed, false, now, now+instant(ref.HoldMillis)
 		}
@@ -72,7 +72,7 @@ const maxWrites = 2
 
 func (s *session) noteWrite(id uint64, now instant) {
 	s.writes = slices.DeleteFunc(s.writes, func(w endedWrite) bool { return w.id == uint32(id) })
-	s.writes = append(s.writes[max(0, len(s.writes)+1-maxWrites):], endedWrite{uint32(id), now})
+	s.writes = appendBounded(s.writes, endedWrite{uint32(id), now}, maxWrites)
 }
 
 // WroteSince reports whether another call that is not a read has run in the
@@ -83,9 +83,9 @@ func (s *Sessions) WroteSince(ctx context.Context, ref Ref, since time.Time) boo
 	})
 }
 
-// noteCheck takes a success as the check on each write that had failed before
-// the model asked for it. A tool whose effect is unknown may be a read, and may
-// be the only way that the model has to look.
+// noteCheck marks as verified each write that may have run before this successful
+// read began. A tool whose effect is unknown counts as a read, since it may be
+// the only way that the model has to look.
 func (s *session) noteCheck(r *request, result Result) {
 	if r.isWrite() || result.Cached {
 		return
