@@ -27,40 +27,34 @@ var claudeTools = map[string]builtinTool{
 // ClaudeCode returns the answer to one Claude Code hook, to be sent with HTTP 200.
 // A large payload has its share of room until ctx ends.
 func ClaudeCode(ctx context.Context, guard Guard, client *tool.Client, payload io.Reader, room *buffer.Allowance) jsontext.Value {
-	e := readEvent(payload, room.Hold(ctx))
-	var a answer
-	switch e.Name {
+	h := hook{event: readEvent(payload, room.Hold(ctx)), guard: guard, client: client, tools: claudeTools}
+	switch h.Name {
 	case "PreToolUse":
-		var reason string
-		if a, reason = check(ctx, guard, e.call(client, e.toolUse, claudeTools)); reason != "" {
-			a.Specific = specific{Decision: "deny", Reason: reason}
+		if reason := h.check(ctx); reason != "" {
+			h.answer.Specific = specific{Decision: "deny", Reason: reason}
 		}
 	case "PostToolUse":
-		a.report(ctx, guard, e.call(client, e.toolUse, claudeTools), tool.Report{Output: e.ToolResponse, Effect: claudeTools[e.ToolName].effect})
+		h.report(ctx, h.toolUse, false, h.ToolResponse)
 	case "PostToolUseFailure":
-		if !e.IsInterrupt {
-			a.reportClaudeFailure(ctx, guard, e.call(client, e.toolUse, claudeTools), textOf(e.Error))
+		if !h.IsInterrupt {
+			h.report(ctx, h.toolUse, true, []byte(textOf(h.Error)))
 		}
 	case "PostToolBatch":
-		for _, use := range e.ToolCalls[:min(len(e.ToolCalls), maxBatchCalls)] {
+		for _, use := range h.ToolCalls[:min(len(h.ToolCalls), maxBatchCalls)] {
 			if text := textOf(use.ToolResponse); wasRejected(text) {
-				a.reportClaudeFailure(ctx, guard, e.call(client, use, claudeTools), text)
+				h.report(ctx, use, true, []byte(text))
 			}
 		}
-		guard.EndStep(ctx, client, e.session())
+		guard.EndStep(ctx, client, h.session())
 	case "UserPromptSubmit":
-		if e.isFromPerson() {
-			guard.ClearSession(ctx, client, e.session())
+		if h.isFromPerson() {
+			guard.ClearSession(ctx, client, h.session())
 		}
 	}
-	if a.Specific != (specific{}) {
-		a.Specific.EventName = e.Name
+	if h.answer.Specific != (specific{}) {
+		h.answer.Specific.EventName = h.Name
 	}
-	return a.encode()
-}
-
-func (a *answer) reportClaudeFailure(ctx context.Context, guard Guard, call tool.Call, text string) {
-	a.report(ctx, guard, call, tool.Report{Failed: true, Output: []byte(text), Effect: claudeTools[call.Tool].effect})
+	return encode(h.answer)
 }
 
 // wasRejected finds a call that Claude Code turned down before it ran, such as an

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -30,22 +31,18 @@ var geminiTools = map[string]builtinTool{
 // GeminiCLI returns the answer to one Gemini CLI hook, to be sent with HTTP 200.
 // A large payload has its share of room until ctx ends.
 func GeminiCLI(ctx context.Context, guard Guard, client *tool.Client, payload io.Reader, room *buffer.Allowance) jsontext.Value {
-	e := readEvent(payload, room.Hold(ctx))
-	var a answer
-	switch e.Name {
+	h := hook{event: readEvent(payload, room.Hold(ctx)), guard: guard, client: client, tools: geminiTools}
+	switch h.Name {
 	case "BeforeTool":
-		var reason string
-		if a, reason = check(ctx, guard, e.call(client, e.toolUse, geminiTools)); reason != "" {
-			a.Decision, a.Reason = "deny", reason
+		if reason := h.check(ctx); reason != "" {
+			h.answer.Decision, h.answer.Reason = "deny", reason
 		}
 	case "AfterTool":
-		if report, counts := e.geminiReport(); counts {
-			a.report(ctx, guard, e.call(client, e.toolUse, geminiTools), report)
-		}
+		h.reportGemini(ctx)
 	case "BeforeAgent":
-		guard.ClearSession(ctx, client, e.session())
+		guard.ClearSession(ctx, client, h.session())
 	}
-	return a.encode()
+	return encode(h.answer)
 }
 
 // A shell's reply starts with why the command was cut short, or else ends with a
@@ -58,29 +55,20 @@ var (
 	processIDs = regexp.MustCompile(`\n(?:Process Group PGID|Background PIDs): .*`)
 )
 
-// geminiReport reads a tool's response. A command that the user cancelled does not count.
-func (e *event) geminiReport() (report tool.Report, counts bool) {
+// reportGemini reports a tool's response, unless it is of a command that the user cancelled.
+func (h *hook) reportGemini(ctx context.Context) {
 	var response struct {
 		Content jsontext.Value `json:"llmContent"`
 		Error   jsontext.Value `json:"error"`
 	}
-	report.Effect = geminiTools[e.ToolName].effect
-	if json.Unmarshal(e.ToolResponse, &response, lenient) != nil {
-		return report, true
+	_ = json.Unmarshal(h.ToolResponse, &response, lenient) // any other shape is a success
+	if !slices.Contains([]string{"", "null", "false", `""`}, string(response.Error)) {
+		h.report(ctx, h.toolUse, true, response.Error)
+	} else if h.ToolName != geminiShell || response.Content == nil {
+		h.report(ctx, h.toolUse, false, response.Content)
+	} else if text := textOf(response.Content); !cancelled.MatchString(text) {
+		trailer := text[max(strings.LastIndex(text, "\nExit Code: "), 0):]
+		failed := timedOut.MatchString(text) || failedExit.MatchString(trailer)
+		h.report(ctx, h.toolUse, failed, []byte(processIDs.ReplaceAllString(text, "")))
 	}
-	switch string(response.Error) {
-	case "", "null", "false", `""`:
-	default:
-		report.Failed, report.Output = true, response.Error
-		return report, true
-	}
-	if e.ToolName != geminiShell {
-		report.Output = response.Content
-		return report, true
-	}
-	text := textOf(response.Content)
-	trailer := text[max(strings.LastIndex(text, "\nExit Code: "), 0):]
-	report.Failed = timedOut.MatchString(text) || failedExit.MatchString(trailer)
-	report.Output = []byte(processIDs.ReplaceAllString(text, ""))
-	return report, !cancelled.MatchString(text)
 }

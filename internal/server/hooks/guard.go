@@ -8,31 +8,30 @@ import (
 	"toolproxy/internal/tool"
 )
 
-// check returns why a call must not run, or "" if it may. The answer ends the
-// agent's turn if the model has ignored a refusal already.
-func check(ctx context.Context, guard Guard, call tool.Call) (a answer, reason string) {
-	if call.Tool == "" {
-		return answer{}, ""
+// check returns why the event's call must not run, or "" if it may.
+func (h *hook) check(ctx context.Context) (reason string) {
+	if h.ToolName == "" {
+		return ""
 	}
-	o := guard.CheckLocal(ctx, call)
+	o := h.guard.CheckLocal(ctx, h.call(h.toolUse))
 	if o.Type != tool.Blocked {
-		return answer{}, ""
+		return ""
 	}
-	a.stopIfInsisting(o)
-	return a, o.Message
+	h.answer.stopIfInsisting(o)
+	return o.Message
 }
 
-// report adds to the answer the note for the model and, on an abort, the user's
-// message. An error's text is passed as Output, which is never quoted: the model
+// report counts a call, and adds to the answer the note for the model and, on an abort,
+// the user's message. The output is never quoted, even if it is an error: the model
 // has read it already, and in an answer it would carry the authority of a hook.
-func (a *answer) report(ctx context.Context, guard Guard, call tool.Call, report tool.Report) {
-	if call.Tool == "" {
+func (h *hook) report(ctx context.Context, use toolUse, failed bool, output []byte) {
+	if use.ToolName == "" {
 		return
 	}
-	o := guard.FinishLocal(ctx, call, report)
-	addLine(&a.Specific.AdditionalContext, note(o, report.Output))
-	addLine(&a.SystemMessage, o.UserMessage)
-	a.stopIfInsisting(o)
+	o := h.guard.FinishLocal(ctx, h.call(use), tool.Report{Failed: failed, Output: output, Effect: h.tools[use.ToolName].effect})
+	addLine(&h.answer.Specific.AdditionalContext, note(o, output))
+	addLine(&h.answer.SystemMessage, o.UserMessage)
+	h.answer.stopIfInsisting(o)
 }
 
 // ownOrder finds an error that says for itself whether to try again, as those of
@@ -55,6 +54,7 @@ func note(o tool.Outcome, output []byte) string {
 	}
 }
 
+// stopIfInsisting ends the agent's turn if the model has ignored a refusal already.
 func (a *answer) stopIfInsisting(o tool.Outcome) {
 	if o.Action == tool.Stop {
 		a.Continue = new(false)

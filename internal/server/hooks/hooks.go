@@ -7,6 +7,8 @@ package hooks
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -72,26 +74,26 @@ func (e *event) session() string {
 	return e.SessionID + ":" + e.AgentID
 }
 
-func (e *event) call(client *tool.Client, use toolUse, builtin map[string]builtinTool) tool.Call {
-	call := tool.Call{Client: client, Tool: use.ToolName, Arguments: use.ToolInput, Session: e.session()}
-	ignore := builtin[use.ToolName].ignore
+// hook is one event of one program, and the answer to it so far.
+type hook struct {
+	event
+	answer answer
+	guard  Guard
+	client *tool.Client
+	tools  map[string]builtinTool
+}
+
+func (h *hook) call(use toolUse) tool.Call {
+	call := tool.Call{Client: h.client, Tool: use.ToolName, Arguments: use.ToolInput, Session: h.session()}
 	var members map[string]jsontext.Value
-	if len(ignore) == 0 || json.Unmarshal(use.ToolInput, &members, lenient) != nil {
-		return call
-	}
-	for _, name := range ignore {
-		delete(members, name)
-	}
-	if kept, err := json.Marshal(members, lenient, json.Deterministic(true)); err == nil {
-		call.Arguments = kept
+	if ignore := h.tools[use.ToolName].ignore; ignore != nil && json.Unmarshal(use.ToolInput, &members, lenient) == nil {
+		maps.DeleteFunc(members, func(name string, _ jsontext.Value) bool { return slices.Contains(ignore, name) })
+		call.Arguments = encode(members)
 	}
 	return call
 }
 
-func (a answer) encode() jsontext.Value {
-	encoded, err := json.Marshal(a, lenient)
-	if err != nil {
-		return jsontext.Value("{}")
-	}
+func encode[T answer | map[string]jsontext.Value](value T) jsontext.Value {
+	encoded, _ := json.Marshal(value, lenient, json.Deterministic(true)) // lenient takes any string, and any value that it has read
 	return encoded
 }

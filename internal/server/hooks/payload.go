@@ -91,8 +91,8 @@ func (c *condenser) readInString(b byte) {
 	}
 }
 
-// shorten is called between two characters. Once the string has a whole tail
-// after the cut, all between its head and the cut (an earlier hash too) becomes a hash.
+// shorten is called between two characters. Each time the string has grown by tailSize,
+// all that lies between its head and that new tail is replaced by its hash.
 func (c *condenser) shorten() {
 	if c.headEnd == 0 && len(c.out)-c.start >= headSize {
 		c.headEnd = len(c.out)
