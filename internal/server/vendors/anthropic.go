@@ -7,21 +7,19 @@ import (
 	"toolproxy/internal/tool"
 )
 
-func anthropic() Format {
-	return Format{
-		Name:      "anthropic",
-		shapes:    "the message or its content",
-		tools:     anthropicTools,
-		recognize: isAnthropic,
-		calls:     anthropicCalls,
-		messages:  anthropicMessages,
-	}
+var anthropic = Format{
+	Name:      "anthropic",
+	shapes:    "the message or its content",
+	declare:   anthropicTool,
+	recognize: isAnthropic,
+	calls:     anthropicCalls,
+	messages:  anthropicMessages,
+	// Once a conversation holds more than 20 images, one with a longer side fails every request.
+	images: images{formats: []string{"png", "jpeg", "gif", "webp"}, maxBase64: 5 << 20, maxSide: 2000},
 }
 
-func anthropicTools(tools []tool.Tool) *jsontree.Value {
-	return arrayOf(tools, func(t tool.Tool) *jsontree.Value {
-		return with("name", t.Name).Set("description", optional(t.Description)).Set("input_schema", anthropicSchema(t.InputSchema))
-	})
+func anthropicTool(t tool.Tool) *jsontree.Value {
+	return describe(jsontree.NewObject(), t).Set("input_schema", anthropicSchema(t.InputSchema))
 }
 
 func anthropicBlocks(r reply) []object {
@@ -63,20 +61,17 @@ func anthropicCalls(r reply) []Call {
 	return calls
 }
 
-func anthropicMessages(calls []Call, outcomes []tool.Outcome) []*jsontree.Value {
-	// Once a conversation holds more than 20 images, one with a longer side fails every request.
-	accepted := &images{formats: []string{"png", "jpeg", "gif", "webp"}, maxBase64: 5 << 20, maxSide: 2000}
+func anthropicMessages(answers []answer) []*jsontree.Value {
 	results := jsontree.NewArray()
 	var trailing []part
-	for i, call := range calls {
-		parts := partsOf(outcomes[i], accepted)
+	for _, a := range answers {
 		result := with("type", "tool_result").
-			Set("tool_use_id", quote(call.ID)).
-			Set("toolset_name", optional(call.source.text("toolset_name"))).
-			Set("content", textOrBlocks(parts, anthropicBlock))
-		if outcomes[i].Status == tool.Error { // an error may hold only text
-			result.Set("content", quote(joinText(parts))).Set("is_error", jsontree.NewBool(true))
-			trailing = append(trailing, labelledImages(call, parts)...)
+			Set("tool_use_id", quote(a.ID)).
+			Set("toolset_name", optional(a.source.text("toolset_name"))).
+			Set("content", textOrBlocks(a.parts, anthropicBlock))
+		if a.outcome.Status == tool.Error { // an error may hold only text
+			result.Set("content", quote(joinText(a.parts))).Set("is_error", jsontree.NewBool(true))
+			trailing = append(trailing, a.labelledImages()...)
 		}
 		results.Append(result)
 	}

@@ -2,6 +2,7 @@ package vendors
 
 import (
 	"bytes"
+	"cmp"
 	"math"
 	"regexp"
 	"slices"
@@ -14,22 +15,19 @@ import (
 	"toolproxy/internal/tool"
 )
 
-func gemini() Format {
-	return Format{
-		Name:      "gemini",
-		shapes:    "the response, one candidate, its content, its parts or its functionCalls",
-		tools:     geminiTools,
-		recognize: isGemini,
-		calls:     geminiCalls,
-		messages:  geminiMessages,
-	}
+var gemini = Format{
+	Name:       "gemini",
+	shapes:     "the response, one candidate, its content, its parts or its functionCalls",
+	declare:    geminiTool,
+	toolsUnder: "functionDeclarations",
+	recognize:  isGemini,
+	calls:      geminiCalls,
+	messages:   geminiMessages,
+	images:     images{formats: []string{"png", "jpeg", "webp"}, maxBase64: 7_000_000},
 }
 
-func geminiTools(tools []tool.Tool) *jsontree.Value {
-	declarations := arrayOf(tools, func(t tool.Tool) *jsontree.Value {
-		return with("name", t.Name).Set("description", optional(t.Description)).Set("parametersJsonSchema", geminiSchema(t.InputSchema))
-	})
-	return jsontree.NewArray(jsontree.NewObject().Set("functionDeclarations", declarations))
+func geminiTool(t tool.Tool) *jsontree.Value {
+	return describe(jsontree.NewObject(), t).Set("parametersJsonSchema", geminiSchema(t.InputSchema))
 }
 
 func isGemini(r reply) bool {
@@ -44,27 +42,18 @@ func isGemini(r reply) bool {
 // functionCall returns the call in a part. An element of the SDK's functionCalls
 // is the call itself.
 func functionCall(part object) object {
-	if part.has("functionCall", "function_call") {
-		return part.child("functionCall", "function_call")
-	}
-	if part.has("name") && !part.has("type", "arguments", "input") {
+	call := part.child("functionCall", "function_call")
+	if call.Value == nil && part.has("name") && !part.has("type", "arguments", "input") {
 		return part
 	}
-	return object{}
+	return call
 }
 
 // geminiCalls passes over toolCall and executableCode parts, which Google runs itself.
 func geminiCalls(r reply) []Call {
-	candidate := r.object
-	if r.has("candidates") {
-		candidate = r.first("candidates")
-	}
-	parts := r.items
-	switch {
-	case candidate.has("content"):
-		parts = candidate.child("content").list("parts")
-	case candidate.has("parts"):
-		parts = candidate.list("parts")
+	candidate, parts := cmp.Or(r.first("candidates"), r.object), r.items
+	if candidate.has("content", "parts") {
+		parts = cmp.Or(candidate.child("content"), candidate).list("parts")
 	}
 	var calls []Call
 	finish := strings.ToUpper(candidate.text("finishReason", "finish_reason"))
@@ -111,39 +100,38 @@ var olderGemini = regexp.MustCompile(`gemini-(live-)?[12]\b`)
 
 // geminiMessages gives an older model its images in a second message, since the
 // first must have exactly one part for each call.
-func geminiMessages(calls []Call, outcomes []tool.Outcome) []*jsontree.Value {
-	accepted := &images{formats: []string{"png", "jpeg", "webp"}, maxBase64: 7_000_000}
-	answers := jsontree.NewArray()
+func geminiMessages(answers []answer) []*jsontree.Value {
+	results := jsontree.NewArray()
 	var trailing []part
-	for i, call := range calls {
-		if call.source.Value == nil { // there is no function call to answer
-			answers.Append(with("text", outcomes[i].Message))
+	for _, a := range answers {
+		if a.source.Value == nil { // there is no function call to answer
+			results.Append(with("text", a.outcome.Message))
 			continue
 		}
-		parts := partsOf(outcomes[i], accepted)
-		response := jsontree.NewObject().Set("id", optional(call.ID)).Set("name", quote(call.Tool)).Set("response", geminiResponse(outcomes[i], parts))
-		if olderGemini.MatchString(call.model) {
-			trailing = append(trailing, labelledImages(call, parts)...)
-		} else if pictures := imagesIn(parts); len(pictures) > 0 {
+		response := jsontree.NewObject().Set("id", optional(a.ID)).Set("name", quote(a.Tool)).Set("response", geminiResponse(a))
+		if olderGemini.MatchString(a.model) {
+			trailing = append(trailing, a.labelledImages()...)
+		} else if pictures := imagesIn(a.parts); len(pictures) > 0 {
 			response.Set("parts", arrayOf(pictures, geminiPart))
 		}
-		answers.Append(jsontree.NewObject().Set("functionResponse", response))
+		results.Append(jsontree.NewObject().Set("functionResponse", response))
 	}
-	messages := []*jsontree.Value{with("role", "user").Set("parts", answers)}
+	messages := []*jsontree.Value{with("role", "user").Set("parts", results)}
 	if trailing != nil {
 		messages = append(messages, with("role", "user").Set("parts", arrayOf(trailing, geminiPart)))
 	}
 	return messages
 }
 
-func geminiResponse(o tool.Outcome, parts []part) *jsontree.Value {
-	switch {
-	case o.Status == tool.Error:
-		return with("error", joinText(parts))
-	case len(parts) == 1 && parts[0].text == string(o.Result) && survivesGemini(o.Result):
-		return jsontree.NewObject().Set("output", &jsontree.Value{Kind: jsontree.Raw, Text: parts[0].text})
+func geminiResponse(a answer) *jsontree.Value {
+	switch text := joinText(a.parts); {
+	case a.outcome.Status == tool.Error:
+		return with("error", text)
+	case text == string(a.outcome.Result) && survivesGemini(a.outcome.Result):
+		return jsontree.NewObject().Set("output", &jsontree.Value{Kind: jsontree.Raw, Text: text})
+	default:
+		return with("output", text)
 	}
-	return with("output", joinText(parts))
 }
 
 func geminiPart(p part) *jsontree.Value {

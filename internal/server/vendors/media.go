@@ -2,6 +2,7 @@ package vendors
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"encoding/binary"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	_ "golang.org/x/image/webp"
 
 	"toolproxy/internal/jsontree"
+	"toolproxy/internal/tool"
 )
 
 // The images in the answer to one reply stay within these, as no vendor takes a request much over 20 MB.
@@ -44,26 +46,20 @@ type images struct {
 // liftMedia moves the base64 of MCP's images, audio and binary resources out of
 // v, wherever a server or a select has put them.
 func liftMedia(v *jsontree.Value) (media []part) {
-	o := object{v}
-	if field := base64Field(o); field != "" && o.text(field) != "" {
-		defer v.Delete(field)
-		return []part{{mimeType: o.text("mimeType"), data: o.text(field)}}
+	o, field := object{v}, "blob"
+	isBlock := o.hasType("image", "audio") && o.has("mimeType")
+	if isBlock {
+		field = "data"
+	}
+	// Other APIs have such fields too, and may put an address or a note in them.
+	if data := o.text(field); data != "" && (isBlock || o.has("uri")) && (len(data) > tool.MaxAddress || isBase64(data)) {
+		v.Delete(field)
+		return []part{{mimeType: o.text("mimeType"), data: data}}
 	}
 	for _, child := range v.Children() {
 		media = append(media, liftMedia(child.Value)...)
 	}
 	return media
-}
-
-func base64Field(o object) string {
-	switch {
-	case o.hasType("image", "audio") && o.has("mimeType"):
-		return "data"
-	case o.has("uri"):
-		return "blob"
-	default:
-		return ""
-	}
 }
 
 // admit returns p as the vendor takes it, or else a line that stands for it.
@@ -145,10 +141,6 @@ func isBase64(data string) bool {
 }
 
 func leftOut(p part, why string) part {
-	kind := "binary data"
-	if p.mimeType != "" {
-		kind = p.mimeType
-	}
 	size := len(strings.TrimRight(p.data, "=")) * 3 / 4
-	return part{text: fmt.Sprintf("[The tool returned %.100s (%d bytes), which cannot be shown here%s.]", kind, size, why)}
+	return part{text: fmt.Sprintf("[The tool returned %.100s (%d bytes), which cannot be shown here%s.]", cmp.Or(p.mimeType, "binary data"), size, why)}
 }

@@ -1,32 +1,24 @@
 package vendors
 
 import (
+	"cmp"
 	"slices"
 
 	"toolproxy/internal/jsontree"
 	"toolproxy/internal/tool"
 )
 
-func chatCompletions() Format {
-	return Format{
-		Name:      "openai",
-		shapes:    "the chat completion, one choice, its message or its tool_calls",
-		tools:     chatTools,
-		recognize: isChat,
-		calls:     chatCalls,
-		messages:  chatMessages,
-	}
+var chatCompletions = Format{
+	Name:      "openai",
+	shapes:    "the chat completion, one choice, its message or its tool_calls",
+	declare:   chatTool,
+	recognize: isChat,
+	calls:     chatCalls,
+	messages:  func(answers []answer) []*jsontree.Value { return convert(answers, chatMessageFor) },
 }
 
-func chatTools(tools []tool.Tool) *jsontree.Value {
-	return arrayOf(tools, func(t tool.Tool) *jsontree.Value {
-		return with("type", "function").Set("function", describeFunction(jsontree.NewObject(), t))
-	})
-}
-
-// describeFunction adds to function what both of OpenAI's APIs say of a tool.
-func describeFunction(function *jsontree.Value, t tool.Tool) *jsontree.Value {
-	return function.Set("name", quote(t.Name)).Set("description", optional(t.Description)).Set("parameters", openAISchema(t.InputSchema))
+func chatTool(t tool.Tool) *jsontree.Value {
+	return with("type", "function").Set("function", describe(jsontree.NewObject(), t).Set("parameters", openAISchema(t.InputSchema)))
 }
 
 func isChat(r reply) bool {
@@ -40,14 +32,8 @@ func isChat(r reply) bool {
 func isChatCall(item object) bool { return item.has("function", "custom") }
 
 func chatCalls(r reply) []Call {
-	choice := r.object
-	if r.has("choices") {
-		choice = r.first("choices")
-	}
-	message := choice
-	if choice.has("message") {
-		message = choice.child("message")
-	}
+	choice := cmp.Or(r.first("choices"), r.object)
+	message := cmp.Or(choice.child("message"), choice)
 	items := message.list("tool_calls")
 	switch {
 	case slices.ContainsFunc(r.items, isChatCall):
@@ -76,14 +62,10 @@ func chatCall(item object) Call {
 	return Call{ID: item.text("id"), Tool: function.text("name"), Arguments: argumentText(function.child("arguments")), source: item}
 }
 
-func chatMessages(calls []Call, outcomes []tool.Outcome) []*jsontree.Value {
-	messages := make([]*jsontree.Value, len(calls))
-	for i, call := range calls {
-		message := with("role", "tool").Set("tool_call_id", quote(call.ID))
-		if call.source.has("function_call") { // the API's older, single call
-			message = with("role", "function").Set("name", quote(call.Tool))
-		}
-		messages[i] = message.Set("content", quote(Text(outcomes[i])))
+func chatMessageFor(a answer) *jsontree.Value {
+	message := with("role", "tool").Set("tool_call_id", quote(a.ID))
+	if a.source.has("function_call") { // the API's older, single call
+		message = with("role", "function").Set("name", quote(a.Tool))
 	}
-	return messages
+	return message.Set("content", quote(joinText(a.parts)))
 }

@@ -8,22 +8,19 @@ import (
 	"toolproxy/internal/tool"
 )
 
-func responses() Format {
-	return Format{
-		Name:      "openai-responses",
-		shapes:    "the response, its output or one item of it",
-		tools:     responsesTools,
-		recognize: isResponse,
-		calls:     responsesCalls,
-		messages:  responsesMessages,
-	}
+var responses = Format{
+	Name:      "openai-responses",
+	shapes:    "the response, its output or one item of it",
+	declare:   responsesTool,
+	recognize: isResponse,
+	calls:     responsesCalls,
+	messages:  func(answers []answer) []*jsontree.Value { return convert(answers, responsesItem) },
+	images:    images{formats: []string{"png", "jpeg", "gif", "webp"}, maxBase64: maxImagesBytes, stillOnly: true},
 }
 
-func responsesTools(tools []tool.Tool) *jsontree.Value {
-	return arrayOf(tools, func(t tool.Tool) *jsontree.Value {
-		// Left unsaid, strict is on, and makes every optional argument required.
-		return describeFunction(with("type", "function"), t).Set("strict", jsontree.NewBool(false))
-	})
+// responsesTool turns strict off, since it is on by default and makes every optional argument required.
+func responsesTool(t tool.Tool) *jsontree.Value {
+	return describe(with("type", "function"), t).Set("parameters", openAISchema(t.InputSchema)).Set("strict", jsontree.NewBool(false))
 }
 
 func isResponse(r reply) bool {
@@ -68,16 +65,11 @@ func responsesCalls(r reply) []Call {
 	return calls
 }
 
-func responsesMessages(calls []Call, outcomes []tool.Outcome) []*jsontree.Value {
-	accepted := &images{formats: []string{"png", "jpeg", "gif", "webp"}, maxBase64: maxImagesBytes, stillOnly: true}
-	messages := make([]*jsontree.Value, len(calls))
-	for i, call := range calls {
-		messages[i] = with("type", call.source.text("type")+"_output").
-			Set("call_id", quote(call.ID)).
-			Set("caller", parse(call.source.child("caller").JSON()).Value). // a program that made the call resumes by it
-			Set("output", textOrBlocks(partsOf(outcomes[i], accepted), responsesBlock))
-	}
-	return messages
+func responsesItem(a answer) *jsontree.Value {
+	return with("type", a.source.text("type")+"_output").
+		Set("call_id", quote(a.ID)).
+		Set("caller", parse(a.source.child("caller").JSON()).Value). // a program that made the call resumes by it
+		Set("output", textOrBlocks(a.parts, responsesBlock))
 }
 
 func responsesBlock(p part) *jsontree.Value {

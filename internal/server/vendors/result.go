@@ -21,10 +21,6 @@ type part struct {
 
 func (p part) isText() bool { return p.data == "" }
 
-// Text returns what a model reads: a failure's message and what its body adds, or
-// the result and its remarks. Images and audio are named, never spelled out in base64.
-func Text(o tool.Outcome) string { return joinText(partsOf(o, &images{})) }
-
 // remarks returns what a model should read after a result: the headers that the
 // tool passes on, and the notice.
 func remarks(o tool.Outcome) string {
@@ -39,14 +35,15 @@ func remarks(o tool.Outcome) string {
 }
 
 // partsOf returns an outcome as text and as images that the vendor accepts.
-func partsOf(o tool.Outcome, accepted *images) []part {
-	var parts []part
+func (accepted *images) partsOf(o tool.Outcome) (parts []part) {
 	for _, p := range allParts(o) {
 		parts = append(parts, accepted.admit(p)...)
 	}
 	return parts
 }
 
+// allParts returns what a model reads: a failure's message and what its body adds,
+// or the result and its remarks.
 func allParts(o tool.Outcome) []part {
 	if o.Status != tool.OK {
 		return append(withText([]part{{text: o.Message}}, o.BeyondMessage()), imagesIn(blockParts(o.Content))...)
@@ -129,12 +126,12 @@ func valueParts(v jsontext.Value) []part {
 }
 
 // labelledImages returns a result's images for a place outside the result.
-func labelledImages(call Call, parts []part) []part {
-	pictures := imagesIn(parts)
+func (a answer) labelledImages() []part {
+	pictures := imagesIn(a.parts)
 	if len(pictures) == 0 {
 		return nil
 	}
-	return slices.Insert(pictures, 0, part{text: "Attached to the result of " + strings.TrimSpace(call.Tool+" "+call.ID) + ":"})
+	return slices.Insert(pictures, 0, part{text: "Attached to the result of " + strings.TrimSpace(a.Tool+" "+a.ID) + ":"})
 }
 
 func joinText(parts []part) string {

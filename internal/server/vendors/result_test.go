@@ -32,6 +32,9 @@ func resultIn(t *testing.T, format string, o tool.Outcome) object {
 	return parse(f.Messages(calls, []tool.Outcome{o})[0])
 }
 
+// plainText returns an outcome as a vendor gets it that takes no images.
+func plainText(o tool.Outcome) string { return joinText(new(images).partsOf(o)) }
+
 func TestText(t *testing.T) {
 	remarked := succeeded(`[1]`)
 	remarked.Notice, remarked.Headers = "It was cut.", map[string]string{"Link": "<next>"}
@@ -55,7 +58,7 @@ func TestText(t *testing.T) {
 		{fromMCP(`[{"type":"resource","resource":{"uri":"u","blob":"AAAA"}}]`, ""),
 			`{"type":"resource","resource":{"uri":"u"}}` + "\n\n[The tool returned binary data (3 bytes), which cannot be shown here.]"},
 	} {
-		if got := Text(c.outcome); got != c.want {
+		if got := plainText(c.outcome); got != c.want {
 			t.Errorf("got  %q\nwant %q", got, c.want)
 		}
 	}
@@ -104,6 +107,17 @@ func TestMediaThatAVendorWouldRefuseIsOnlyNamed(t *testing.T) {
 		got := resultIn(t, "anthropic", fromMCP(`[`+block+`]`, "")).first("content").text("content")
 		if !strings.HasSuffix(got, "cannot be shown here.]") || len(got) > 100 {
 			t.Errorf("%s: got %.200q", name, got)
+		}
+	}
+}
+
+func TestDataThatOnlyLooksLikeMediaIsKept(t *testing.T) {
+	for _, value := range []string{
+		`{"attachments":[{"type":"image","mimeType":"image/png","data":"https://example.com/a.png"}]}`,
+		`{"uri":"notes/7","blob":"Call Ann at noon."}`,
+	} {
+		if got := plainText(succeeded(value)); got != value {
+			t.Errorf("%s became %s", value, got)
 		}
 	}
 }

@@ -19,12 +19,16 @@ import (
 type Format struct {
 	Name string
 
-	shapes    string // what may be posted, for the error when something else is
-	tools     func([]tool.Tool) *jsontree.Value
-	recognize func(reply) bool
-	calls     func(reply) []Call
-	messages  func([]Call, []tool.Outcome) []*jsontree.Value
+	shapes     string // what may be posted, for the error when something else is
+	declare    func(tool.Tool) *jsontree.Value
+	toolsUnder string // if set, the declarations go in this member of one object
+	recognize  func(reply) bool
+	calls      func(reply) []Call
+	messages   func([]answer) []*jsontree.Value
+	images     images
 }
+
+var formats = []Format{chatCompletions, responses, anthropic, gemini}
 
 // Call is one call in a model's reply.
 type Call struct {
@@ -49,14 +53,10 @@ const (
 	notOurKind     = "it is a custom or built-in tool, and only function tools can run here"
 )
 
-func formats() []Format {
-	return []Format{chatCompletions(), responses(), anthropic(), gemini()}
-}
-
 // Lookup returns the format of that name, in any letter case.
 func Lookup(name string) (Format, error) {
 	var names []string
-	for _, f := range formats() {
+	for _, f := range formats {
 		if strings.EqualFold(strings.TrimSpace(name), f.Name) {
 			return f, nil
 		}
@@ -70,10 +70,15 @@ func Lookup(name string) (Format, error) {
 
 // Tools returns the array to pass as the SDK's tools.
 func (f Format) Tools(tools []tool.Tool) jsontext.Value {
-	if len(tools) == 0 {
-		return jsontext.Value("[]")
+	list := arrayOf(tools, f.declare)
+	if f.toolsUnder != "" && len(tools) > 0 {
+		list = jsontree.NewArray(jsontree.NewObject().Set(f.toolsUnder, list))
 	}
-	return f.tools(tools).JSON()
+	return list.JSON()
+}
+
+func describe(declaration *jsontree.Value, t tool.Tool) *jsontree.Value {
+	return declaration.Set("name", quote(t.Name)).Set("description", optional(t.Description))
 }
 
 // Calls returns the calls in a model's reply, in order. The error is for a
@@ -96,10 +101,10 @@ func (f Format) Calls(body []byte) ([]Call, error) {
 	return calls, nil
 }
 
-// explainMismatch returns nil for a reply that is no vendor's in particular
-// because it holds nothing but words.
+// explainMismatch says why a reply was not recognized. A reply that holds only
+// words fits any format, and is no error.
 func (f Format) explainMismatch(r reply) error {
-	for _, other := range formats() {
+	for _, other := range formats {
 		if other.recognize(r) {
 			return fmt.Errorf("the reply is not in the %s format; it looks like format=%s", f.Name, other.Name)
 		}
@@ -134,7 +139,18 @@ func (f Format) Messages(calls []Call, outcomes []tool.Outcome) []jsontext.Value
 	if len(calls) == 0 {
 		return []jsontext.Value{}
 	}
-	return convert(f.messages(calls, outcomes), (*jsontree.Value).JSON)
+	answers, accepted := make([]answer, len(calls)), f.images
+	for i, call := range calls {
+		answers[i] = answer{call, &outcomes[i], accepted.partsOf(outcomes[i])}
+	}
+	return convert(f.messages(answers), (*jsontree.Value).JSON)
+}
+
+// answer is a call with its outcome, and the parts of that which the vendor accepts.
+type answer struct {
+	Call
+	outcome *tool.Outcome
+	parts   []part
 }
 
 // reply is what a caller posted: an object, or an array of them.

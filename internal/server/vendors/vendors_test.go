@@ -78,7 +78,7 @@ var spellings = map[string][]string{
 func TestEverySpellingGivesTheCallAndOtherFormatsNameTheRightOne(t *testing.T) {
 	for name, replies := range spellings {
 		for _, reply := range replies {
-			for _, f := range formats() {
+			for _, f := range formats {
 				calls, err := f.Calls([]byte(reply))
 				if f.Name != name {
 					if err == nil || !strings.HasSuffix(err.Error(), "format="+name) {
@@ -139,7 +139,7 @@ func TestWhatIsNoReplyIsRefused(t *testing.T) {
 		`[` + chatMessage + `]`:            "not a model's reply",
 		`{"role":"user","tool_calls":"x"}`: "not a model's reply",
 	} {
-		for _, f := range formats() {
+		for _, f := range formats {
 			if _, err := f.Calls([]byte(body)); err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("%s: got %v for %q, want %q", f.Name, err, body, want)
 			}
@@ -249,7 +249,7 @@ func FuzzAnyReplyGetsValidMessages(f *testing.F) {
 	}
 	f.Add("[{\"type\":\"function_call\",\"call_id\":\"\xff\",\"caller\":{\"a\":1,\"a\":2}}]")
 	f.Fuzz(func(t *testing.T, reply string) {
-		for _, format := range formats() {
+		for _, format := range formats {
 			calls, _ := format.Calls([]byte(reply))
 			messages := array(format.Messages(calls, slices.Repeat([]tool.Outcome{succeeded(`"done"`)}, len(calls)))...)
 			if !messages.IsValid() || strings.Count(string(messages), `:"done"`) < len(calls) && calls[0].Refusal != malformed {
@@ -261,7 +261,7 @@ func FuzzAnyReplyGetsValidMessages(f *testing.F) {
 
 func BenchmarkOneCall(b *testing.B) {
 	outcomes := []tool.Outcome{succeeded(`[` + strings.Repeat(`{"title":"a result","rank":1},`, 30) + `{}]`)}
-	for _, f := range formats() {
+	for _, f := range formats {
 		b.Run(f.Name, func(b *testing.B) {
 			reply := []byte(spellings[f.Name][0])
 			b.ReportAllocs()
@@ -278,7 +278,7 @@ func BenchmarkAThousandTools(b *testing.B) {
 	for i := range tools {
 		tools[i] = tool.Tool{Name: fmt.Sprint("t", i), InputSchema: jsontext.Value(ordinarySchema)}
 	}
-	for _, f := range formats() {
+	for _, f := range formats {
 		b.Run(f.Name, func(b *testing.B) {
 			for b.Loop() {
 				f.Tools(tools)
