@@ -56,9 +56,9 @@ func (c *callText) collect(v *jsontree.Value) {
 // leadIns are the words after which a message names what it was given.
 var leadIns = strings.Fields("for of named called titled matching match find found on in to with like query search term value field text string")
 
-// withoutEchoes replaces each run of words that repeats the arguments with "it".
-// A search for "API key" may still get a real "Invalid API key", so a run goes
-// only if it would decide a type by itself, or is introduced as a value.
+// withoutEchoes replaces each run of words that repeats the arguments with "it". A
+// search for "API key" may still get a real "Invalid API key", so a run is replaced
+// only if it would decide a type by itself, or follows a word such as "for".
 func (c *callText) withoutEchoes(s sentence) sentence {
 	if len(c.values) == 0 {
 		return s

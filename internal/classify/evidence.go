@@ -18,6 +18,7 @@ import (
 type evidence struct {
 	status int // for a 2xx, the status that its body gives, else 200
 	header http.Header
+	limits wait.Limits
 	report body.Report
 	now    time.Time // by the upstream's clock
 
@@ -30,8 +31,10 @@ type evidence struct {
 }
 
 func gather(r Response, now time.Time) *evidence {
-	e := &evidence{status: r.Status, header: r.Header, report: body.Read(r.Body), now: wait.Clock(r.Header, now)}
-	e.call = readCallText(r.Arguments)
+	e := &evidence{
+		status: r.Status, header: r.Header, limits: wait.ReadLimits(r.Header), report: body.Read(r.Body),
+		now: wait.Clock(r.Header, now), call: readCallText(r.Arguments),
+	}
 	if r.Status/100 == 2 {
 		e.status = cmp.Or(e.report.Status, http.StatusOK)
 	}
@@ -45,7 +48,7 @@ func gather(r Response, now time.Time) *evidence {
 		e.codes = append(e.codes, words(code))
 	}
 	e.text = slices.Clone(e.codes)
-	// Under a 429, words only choose among limits, and some APIs give theirs in several lines.
+	// A 429 is a limit anyway. Its words only say which, and some APIs take several lines for that.
 	e.report.Messages = slices.DeleteFunc(e.report.Messages, func(message string) bool {
 		return e.status != http.StatusTooManyRequests && !isShortMessage(message)
 	})
@@ -124,115 +127,7 @@ func (e *evidence) waitFor(t tool.Type) (time.Duration, bool) {
 	case t == tool.Auth, t == tool.InvalidRequest:
 		return 0, false
 	case !e.hasWait && (t == tool.RateLimit || t == tool.Quota):
-		return wait.Reset(e.header, e.now)
+		return e.limits.Reset(e.now)
 	}
 	return e.wait, e.hasWait
-}
-
-// decision is a type, with the name of the rule that gave it.
-type decision struct {
-	typ  tool.Type
-	rule string
-}
-
-// decide goes by wording, then by headers, then by status.
-func (e *evidence) decide() decision {
-	if d, found := e.byWording(func(sign) bool { return true }); found {
-		return d
-	}
-	d := e.withoutWording()
-	if d.typ == tool.InvalidRequest && e.report.Retryable {
-		return decision{tool.Transient, "marked as retryable"}
-	}
-	return e.byWindow(d)
-}
-
-// withoutWording is what the headers and the status say.
-func (e *evidence) withoutWording() decision {
-	switch d, found := e.byHeaders(); {
-	case found:
-		return d
-	case byStatus[e.status] != "":
-		return decision{byStatus[e.status], "status"}
-	case e.status == http.StatusOK:
-		return decision{tool.InvalidRequest, "error in a 2xx body"}
-	case e.status/100 == 4:
-		return decision{tool.InvalidRequest, "status"}
-	case e.status/100 == 5:
-		return decision{tool.Server, "status"}
-	}
-	return decision{tool.Unknown, "status"}
-}
-
-func (e *evidence) byHeaders() (decision, bool) {
-	_, retryAfter := wait.RetryAfter(e.header, e.now)
-	noneLeft := len(wait.Spent(e.header)) > 0
-	throttled := decision{tool.RateLimit, "headers: throttled"}
-	switch e.status {
-	case http.StatusOK:
-		return throttled, retryAfter
-	case http.StatusForbidden:
-		return throttled, retryAfter || noneLeft
-	case http.StatusBadRequest, http.StatusServiceUnavailable:
-		return throttled, retryAfter && noneLeft
-	case http.StatusConflict:
-		return decision{tool.Transient, "headers: busy for now"}, retryAfter
-	}
-	return decision{}, false
-}
-
-func (e *evidence) byWording(usable func(sign) bool) (decision, bool) {
-	for _, s := range signs {
-		if usable(s) && e.shows(s) {
-			return e.byWindow(decision{s.typ, "wording: " + s.name}), true
-		}
-	}
-	return decision{}, false
-}
-
-func (e *evidence) shows(s sign) bool {
-	if s.under != nil && !s.under(e.status) {
-		return false
-	}
-	text := e.text
-	if s.general && e.report.OnField && e.status != http.StatusOK {
-		text = e.codes
-	}
-	if s.beside != nil {
-		text = slices.DeleteFunc(slices.Clone(text), func(one sentence) bool { return s.beside.index(one) < 0 })
-	}
-	return (s.says.in(text) || s.code.in(e.codes)) && (s.with == nil || s.with.in(text)) && !s.unless.in(e.text)
-}
-
-// briefWait is the longest stated wait that makes a "quota" a rate limit.
-const briefWait = time.Hour
-
-// byWindow settles whether a limit lifts soon. The first window that the reply
-// names counts: later ones tend to describe other limits, or a better plan.
-func (e *evidence) byWindow(d decision) decision {
-	if d.typ != tool.RateLimit && d.typ != tool.Quota {
-		return d
-	}
-	var named []sentence
-	for _, message := range e.report.Messages {
-		named = append(named, e.ownSentences(message)...) // quotations too: limits' names are quoted
-	}
-	for _, s := range append(named, e.codes...) {
-		short, long := shortWindow.index(s), longWindow.index(s)
-		if long >= 0 && (short < 0 || long <= short) {
-			return decision{tool.Quota, d.rule + ", by the day or longer"}
-		}
-		if short >= 0 {
-			return decision{tool.RateLimit, d.rule + ", by the hour or shorter"}
-		}
-	}
-	isLong := func(name string) bool { return longWindowHeader.index(words(name)) >= 0 }
-	if slices.ContainsFunc(slices.Concat(wait.Spent(e.header), wait.Blamed(e.header)), isLong) || wait.SpentWindow(e.header) >= 24*time.Hour {
-		return decision{tool.Quota, d.rule + ", with a daily or longer limit at 0"}
-	}
-	vague := slices.Contains([]string{allowanceSpent, nothingLeft, limitReached}, strings.TrimPrefix(d.rule, "wording: "))
-	if w, ok := e.waitFor(d.typ); ok && w <= briefWait && vague {
-		return decision{tool.RateLimit, d.rule + ", with a short wait"}
-	}
-	return d
 }

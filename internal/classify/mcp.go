@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"toolproxy/internal/mcpwire"
@@ -34,9 +35,9 @@ func ToolResult(r ToolReply, rules []Rule, now time.Time) *tool.Failure {
 	text := cmp.Or(r.Text, string(r.Structured))
 	e := gatherFromTool(text, r.Arguments, found, now)
 	if !found {
-		d, _ = e.byWording(sign.isPlain)
+		d, _ = e.byWording(plainSigns)
 	}
-	f := e.failure(cmp.Or(d, decision{tool.InvalidRequest, "a tool's own error"}))
+	f := e.failure(cmp.Or(d, decision{typ: tool.InvalidRequest, rule: "a tool's own error"}))
 	f.Delivery, f.Cause, f.Detail = tool.Reported, "the tool reported an error", Detail(text)
 	if sdkRefusedResult.MatchString(text) {
 		f.Delivery = tool.Uncertain // the tool's own verdict was lost
@@ -59,18 +60,17 @@ func (r ToolReply) byRule(rules []Rule) (decision, bool) {
 	if len(r.Structured) > 0 {
 		parts = append(parts, Response{Status: http.StatusOK, Body: r.Structured})
 	}
-	rule, found := firstRule(rules, parts...)
-	return rule.decision(), found
+	return byRules(rules, parts...)
 }
 
 // gatherFromTool reads a tool's error only if all of it is one short message,
-// which may be JSON, or if the operator has vouched for it.
-func gatherFromTool(text string, arguments []byte, vouched bool, now time.Time) *evidence {
+// which may be JSON, or if one of the operator's rules has matched it.
+func gatherFromTool(text string, arguments []byte, matchedRule bool, now time.Time) *evidence {
 	line := text
 	if compact, err := jsontext.AppendFormat(nil, text); err == nil {
 		line = string(compact)
 	}
-	if !vouched && (!isShortMessage(line) || strings.Contains(line, `\n`)) {
+	if !matchedRule && (!isShortMessage(line) || strings.Contains(line, `\n`)) {
 		text = ""
 	}
 	e := gather(Response{Status: http.StatusOK, Body: []byte(text), Arguments: arguments}, now)
@@ -86,9 +86,8 @@ type RPCError struct {
 	Arguments []byte // see Response
 }
 
-// rpcRefusals are the codes of a request that was not started: a parse error, an
-// invalid request, an unknown method, invalid parameters, and MCP's header mismatch.
-var rpcRefusals = []int64{-32700, -32600, -32601, -32602, mcp.CodeHeaderMismatch}
+// rpcRefusals are the codes of a request that was not started.
+var rpcRefusals = []int64{jsonrpc.CodeParseError, jsonrpc.CodeInvalidRequest, jsonrpc.CodeMethodNotFound, jsonrpc.CodeInvalidParams, mcp.CodeHeaderMismatch}
 
 // sdkRefusedResult is how SDKs refuse the result of a tool that has run, often under a refusal's code.
 var sdkRefusedResult = regexp.MustCompile(`(?i)^(MCP error -?\d+: )*(invalid (tools/call result|task creation result|structured content)|` +
@@ -98,10 +97,6 @@ var sdkRefusedResult = regexp.MustCompile(`(?i)^(MCP error -?\d+: )*(invalid (to
 var passingFault = anyOf(`timed out, etimedout|econnreset|econnrefused, eai again, connection reset|refused|closed|lost, socket hang up, deadline exceeded
 	service|temporarily unavailable, bad gateway, gateway timeout, overloaded, try|retry again later|shortly, status|http|code|error 502|503|504`)
 
-const codeInternalError = -32603
-
-var anyException = decision{tool.Server, "mcp: error code"}
-
 // ProtocolError returns the failure that r describes. Many servers send any
 // exception of a tool as an internal error, so that code alone earns no retry.
 func ProtocolError(r RPCError, rules []Rule, now time.Time) *tool.Failure {
@@ -109,20 +104,21 @@ func ProtocolError(r RPCError, rules []Rule, now time.Time) *tool.Failure {
 	e := gatherFromTool(r.Message, r.Arguments, found, now)
 	ran := sdkRefusedResult.MatchString(r.Message)
 	if !found && !ran {
-		d, found = e.byWording(sign.isPlain)
+		d, found = e.byWording(plainSigns)
 	}
 	refused := slices.Contains(rpcRefusals, r.Code) && !ran
+	const byCode = "mcp: error code"
 	switch {
 	case found: // a tool that meets a limit halfway through can put any code on it
 		refused = refused && d.typ == tool.InvalidRequest
 	case refused:
-		d = decision{tool.InvalidRequest, "mcp: error code"}
+		d = decision{typ: tool.InvalidRequest, rule: byCode}
 	case !ran && passingFault.in(e.text):
-		d = decision{tool.Transient, "wording: a passing fault"}
-	case r.Code == codeInternalError && !ran:
-		d = anyException
+		d = decision{typ: tool.Transient, rule: "wording: a passing fault"}
+	case r.Code == jsonrpc.CodeInternalError && !ran:
+		d = decision{typ: tool.Server, rule: byCode}
 	default:
-		d = decision{tool.Unknown, "mcp: error code"}
+		d = decision{typ: tool.Unknown, rule: byCode}
 	}
 	f := e.failure(d)
 	f.Cause, f.Detail = fmt.Sprintf("MCP error %d", r.Code), Detail(r.Message)
@@ -138,7 +134,7 @@ func ProtocolError(r RPCError, rules []Rule, now time.Time) *tool.Failure {
 	switch {
 	case refused:
 		f.Delivery, f.Advice = tool.Refused, tool.FixTheCall
-	case d == anyException:
+	case d.typ == tool.Server && d.rule == byCode:
 		f.Action, f.Advice, f.Guessed = tool.Log, tool.GoByTheError, true
 	case d.typ == tool.Unknown:
 		f.Advice, f.Guessed = tool.GoByTheError, false

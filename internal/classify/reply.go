@@ -4,6 +4,7 @@
 package classify
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"strconv"
@@ -25,38 +26,38 @@ type Response struct {
 
 // Reply returns the failure that r describes, or nil if it is a success.
 func Reply(r Response, rules []Rule, now time.Time) *tool.Failure {
-	if rule, found := firstRule(rules, r); found {
-		if rule.Type == good {
-			return nil
-		}
-		return failedReply(r, gather(r, now), rule.decision())
+	d, found := byRules(rules, r)
+	if d.typ == good {
+		return nil
 	}
-	if r.Status/100 == 2 {
+	if !found && r.Status/100 == 2 {
 		return failureIn2xx(r, now)
 	}
 	e := gather(r, now)
-	if r.Status < 400 || r.Status > 599 {
-		return failedReply(r, e, e.withoutWording())
+	switch {
+	case found:
+	case r.Status < 400 || r.Status > 599:
+		d = e.withoutWording()
+	default:
+		d = e.decide()
 	}
-	return failedReply(r, e, e.decide())
+	return failedReply(r, e, d)
 }
 
 // WhyGood names the rule by which Reply took r for a success.
 func WhyGood(r Response, rules []Rule) string {
-	if rule, found := firstRule(rules, r); found {
-		return rule.decision().rule
-	}
-	return "a 2xx whose body is no error envelope"
+	d, _ := byRules(rules, r)
+	return cmp.Or(d.rule, "a 2xx whose body is no error envelope")
 }
 
 func failureIn2xx(r Response, now time.Time) *tool.Failure {
 	verdict := body.Judge(r.Body)
-	// Only a plain failure outweighs a status as deliberate as 201 or 202.
+	// A 201 or a 202 is deliberate, so a doubtful body does not outweigh it.
 	if verdict == body.Success || verdict == body.Doubtful && r.Status != http.StatusOK {
 		return nil
 	}
 	e := gather(r, now)
-	_, isPlain := e.byWording(sign.isPlain)
+	_, isPlain := e.byWording(plainSigns)
 	if verdict == body.Doubtful && (!isPlain || soundsGood.in(e.text)) || e.call.isRepeatedBy(r.Body) {
 		return nil
 	}
@@ -73,7 +74,7 @@ func failedReply(r Response, e *evidence, d decision) *tool.Failure {
 	}
 	switch location := r.Header.Get("Location"); {
 	case r.Status/100 == 2:
-		f.Delivery, f.Cause, f.Guessed = tool.Reported, "an error in an "+f.Cause+" reply", !d.isOperators()
+		f.Delivery, f.Cause, f.Guessed = tool.Reported, "an error in an "+f.Cause+" reply", !d.byOperator
 	case r.Status/100 == 3 && location != "":
 		if !strings.HasPrefix(f.Body, "{") {
 			f.Body = "" // a note for browsers, which only repeats the address
@@ -94,15 +95,14 @@ var refusals = []int{400, 401, 402, 403, 404, 405, 406, 407, 409, 410, 411, 412,
 var callersFaults = []int{400, 404, 405, 406, 410, 411, 413, 414, 415, 416, 422, 428, 431}
 
 func (e *evidence) failure(d decision) *tool.Failure {
-	f := &tool.Failure{Type: d.typ, Rule: d.rule}
+	f := &tool.Failure{Type: d.typ, Rule: d.rule, Outstanding: d.sign == outstanding}
 	f.Wait, f.HasWait = e.waitFor(d.typ)
-	f.Outstanding = d.rule == "wording: "+outstanding
-	// Wording that only tells a timeout from another outage changes nothing for other calls.
+	// A type is no guess if the status gives the same, or if both mean an outage.
 	plain := e.withoutWording().typ
 	bothOutages := d.typ.Handling().TripsBreaker && plain.Handling().TripsBreaker
-	f.Guessed = !d.isOperators() && d.typ != plain && !bothOutages
+	f.Guessed = !d.byOperator && d.typ != plain && !bothOutages
 	switch {
-	case d.typ == tool.InvalidRequest && (d.isOperators() || slices.Contains(callersFaults, e.status)):
+	case d.typ == tool.InvalidRequest && (d.byOperator || slices.Contains(callersFaults, e.status)):
 		f.Advice = tool.FixTheCall
 	case d.typ == tool.InvalidRequest:
 		f.Advice = tool.GoByTheError
@@ -116,5 +116,5 @@ func (e *evidence) failure(d decision) *tool.Failure {
 
 // refusesOneAction is true when nothing shows that the key is dead.
 func (e *evidence) refusesOneAction(d decision) bool {
-	return d.typ == tool.Auth && (lacksPermission.in(e.text) || e.status == http.StatusForbidden && (d.rule == "status" || d.rule == "wording: "+noPermission))
+	return d.typ == tool.Auth && (lacksPermission.in(e.text) || e.status == http.StatusForbidden && (d.rule == "status" || d.sign == noPermission))
 }

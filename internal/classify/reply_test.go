@@ -143,6 +143,19 @@ func TestOtherEvidence(t *testing.T) {
 	}
 }
 
+func TestTheTimeThatARemedyTakesIsNoWindow(t *testing.T) {
+	for message, want := range map[string]tool.Type{
+		"Please enable billing. Then wait a few minutes for the change to apply.": tool.Quota,
+		"Insufficient credits. A top-up may take a couple of minutes.":            tool.Quota,
+		"You are out of credits for the current minute.":                          tool.RateLimit,
+		"Out of requests. Try again in a few minutes.":                            tool.RateLimit,
+	} {
+		if f := Reply(response(403, message), nil, now); f.Type != want {
+			t.Errorf("%s: got %+v, want %s", message, f, want)
+		}
+	}
+}
+
 func TestWhichWaitCounts(t *testing.T) {
 	const none = -1
 	for name, c := range map[string]struct {

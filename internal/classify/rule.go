@@ -54,10 +54,10 @@ func NewRule(when, typ string) (Rule, error) {
 // and comparisons. They cannot see the body, so it need not be decoded.
 var bodiless = regexp.MustCompile(`^(\s|\d|[<>=!]=|[<>()]|\b(and|or|null)\b|"[^"\\]*"|\.status\b|\.headers(\.\w+|\.?\["[^"\\]*"\]))*$`)
 
-// firstRule returns the first of rules that matches any of the replies.
-func firstRule(rules []Rule, replies ...Response) (Rule, bool) {
+// byRules returns the decision of the first rule that matches any of the replies.
+func byRules(rules []Rule, replies ...Response) (decision, bool) {
 	if len(rules) == 0 {
-		return Rule{}, false
+		return decision{}, false
 	}
 	inputs := make([]map[string]any, len(replies))
 	for i, r := range replies {
@@ -75,11 +75,11 @@ func firstRule(rules []Rule, replies ...Response) (Rule, bool) {
 				input["body"] = jqValue(replies[i].Body)
 			}
 			if rule.matches(ctx, input) {
-				return rule, true
+				return decision{typ: rule.Type, rule: "errors rule: " + rule.When, byOperator: true}, true
 			}
 		}
 	}
-	return Rule{}, false
+	return decision{}, false
 }
 
 // matches takes an error for "no": `.body.error.code` fails on an HTML page,
@@ -105,9 +105,3 @@ func jqValue(body []byte) any {
 	value, _ := jq.Decode(context.Background(), body) // valid, as checked above
 	return value
 }
-
-const rulePrefix = "errors rule: "
-
-func (r Rule) decision() decision { return decision{r.Type, rulePrefix + r.When} }
-
-func (d decision) isOperators() bool { return strings.HasPrefix(d.rule, rulePrefix) }

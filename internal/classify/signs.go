@@ -8,19 +8,19 @@ import (
 
 // A sign is wording that gives a failure its type. See phrase for the notation.
 type sign struct {
-	name    string
-	typ     tool.Type
-	under   func(status int) bool // nil for any status
-	says    phrases               // in a code or a message
-	code    phrases               // in a code only, for words too common in prose
-	with    phrases               // if set, one of these must be there as well
-	beside  phrases               // likewise, but in the same sentence
-	unless  phrases               // in a code or a message: the near misses
-	plain   bool                  // sure enough to decide an MCP tool's error, or a 2xx that is in doubt
-	general bool                  // means something else when the message is about one argument
-}
+	name   string
+	typ    tool.Type
+	under  func(status int) bool // nil for any status
+	says   phrases               // in a code or a message
+	code   phrases               // in a code only, for words too common in prose
+	with   phrases               // if set, one of these must be there as well
+	beside phrases               // likewise, but in the same sentence
+	unless phrases               // in a code or a message: the near misses
 
-func (s sign) isPlain() bool { return s.plain }
+	plain      bool // see plainSigns
+	general    bool // means something else when the message is about one argument
+	mayBeBrief bool // gives "quota", but many APIs say the same of a brief limit
+}
 
 // Words that several signs share.
 const (
@@ -49,13 +49,6 @@ const (
 	outstanding    = "request outstanding"
 	noPermission   = "no permission"
 	rateLimitNamed = "rate limit"
-)
-
-// These signs give "quota", but many APIs say the same of a brief limit.
-const (
-	allowanceSpent = "allowance spent"
-	nothingLeft    = "nothing left"
-	limitReached   = "limit reached"
 )
 
 // signs is tried in order, and the first that matches decides.
@@ -115,7 +108,7 @@ var signs = []sign{
 		频 繁, 限 流, 并 发 .. 超|过|限, 过 快, 太 快, 流 控, 频 率 .. 超|过|限`),
 		unless: anyOf(`tax|interest|exchange|sample|sampling|frame|bit|discount|shipping|hourly|requested|speaking|learning|refresh rate, frequency penalty, exceed* .. range, must be .. integer|number|boolean|between`)},
 
-	{name: allowanceSpent, typ: tool.Quota, plain: true, code: anyOf(`^ quota $, ^ plan|quota limit|limited $`), says: anyOf(`
+	{name: "allowance spent", typ: tool.Quota, mayBeBrief: true, plain: true, code: anyOf(`^ quota $, ^ plan|quota limit|limited $`), says: anyOf(`
 		quota|quotas|allowance|allotment .. ` + spent + `|used|full, ` + passed + ` .. quota|quotas|allowance|allotment|allocation, overquota, run over your
 		daily|monthly|weekly|yearly|annual .. limit|limits|cap|usage .. ` + spent + `
 		exceeded|reached|hit|exhausted|over|used .. daily|monthly|weekly|yearly|annual, daily|monthly .. over limit, daily|monthly .. exceeded|reached|exhausted
@@ -139,7 +132,7 @@ var signs = []sign{
 		unless: anyOf(badArgument + `, batch|bulk, too many .. in|for|per .. request|query, too many results|rows|records|items|values|fields, too many request|query parameters|params|headers|terms|arguments
 		^ request|query exceed* .. max|maximum, query|request parameter|param, larger than max, sqlstate, database|unavailable .. connections, high load, no capacity`)},
 
-	{name: nothingLeft, typ: tool.Quota, plain: true, says: anyOf(`
+	{name: "nothing left", typ: tool.Quota, mayBeBrief: true, plain: true, says: anyOf(`
 		no|zero|0|insufficient .. ` + units + ` left|remaining, no remaining .. ` + units + `, run|ran out of .. ` + units + `, purchase|buy more|additional, purchase|buy .. credits
 		limit .. ` + spent + ` .. your|current|free plan|subscription|tier|package, ` + passed + ` .. free|plan|plans|tier|subscription .. limit|limits|allowance`),
 		unless: anyOf(`size|length limit, this|current window`)},
@@ -181,8 +174,8 @@ var signs = []sign{
 		unless: anyOf(badArgument + `, plan|subscription id, already inactive|expired|ended, update|cancel|pause|resume .. subscription`)},
 
 	{name: rateLimitNamed, typ: tool.RateLimit, under: status(200, 403, 503), says: anyOf(`rate limit|limits, ratelimit`), unless: anyOf(badArgument + `, permission*|scope*|found`)},
-	{name: limitReached, typ: tool.Quota, under: status(200, 403), says: anyOf(`^ limit ` + spent + `, api|total|your limit .. ` + spent + `, ` + passed + ` your|its .. limit`)},
-	{name: limitReached, typ: tool.Quota, under: status(403), says: anyOf(`limit|usage|cap ` + spent + ` $, reached|exceeded|hit .. limit|maximum|max of|for|number`),
+	{name: "limit reached", typ: tool.Quota, mayBeBrief: true, under: status(200, 403), says: anyOf(`^ limit ` + spent + `, api|total|your limit .. ` + spent + `, ` + passed + ` your|its .. limit`)},
+	{name: "limit reached", typ: tool.Quota, mayBeBrief: true, under: status(403), says: anyOf(`limit|usage|cap ` + spent + ` $, reached|exceeded|hit .. limit|maximum|max of|for|number`),
 		unless: anyOf(`login|password|attempts|size|length|characters`)},
 
 	{name: "dead token", typ: tool.Auth, under: status(200, 400, 403, 406, 422, 498, 499, 500), general: true, says: anyOf(`
@@ -309,24 +302,6 @@ var soundsGood = anyOf(`successfully, partial|partially|queued|warning, key|toke
 
 // lacksPermission is said of a key that works, but not for this.
 var lacksPermission = anyOf(`scope|scopes|permission|permissions|privilege|privileges, not allowed|permitted|authorized|authorised to|for, not accessible by`)
-
-// A limit's window tells throttling from a spent allowance, whatever the API calls it.
-var (
-	shortWindow = anyOf(`per|a|an|every|each|current|this|last|one .. second|seconds|sec|s|minute|minutes|min|hour|hr
-		secondly|minutely|hourly|qps|rps|tps|rpm|tpm|burst|concurrent|concurrency, per m $, ` + calls + ` in|within .. seconds|minutes|hour`)
-	longWindow = anyOf(`per|a|the|this|current|each|every|one|1 day|week|month|year, 24 h|hour|hours, per|a|every|each|last .. 24 h|hour|hours, billing period|cycle, day|month limit, ^ day|month $
-		per 1 d, per 86400, ` + calls + ` in|per|within .. days, ` + calls + ` in|per|within .. 24 h|hour|hours
-		for|used|limit|quota|requests|calls today, daily|weekly|monthly|yearly|annual|todays|tomorrow|midnight|rpd|tpd, 每|今|当|本 日|天|月`)
-	longWindowHeader = anyOf(`day|daily|week|weekly|month|monthly, 24 hour|h`)
-)
-
-// byStatus holds the statuses that are not simply a 4xx's invalid_request or a 5xx's server.
-var byStatus = map[int]tool.Type{
-	401: tool.Auth, 403: tool.Auth, 407: tool.Auth, 440: tool.Auth, 511: tool.Auth,
-	402: tool.Quota,
-	420: tool.RateLimit, 429: tool.RateLimit,
-	408: tool.Transient, 423: tool.Transient, 425: tool.Transient, 499: tool.Transient, 504: tool.Transient, 522: tool.Transient, 524: tool.Transient, 598: tool.Transient,
-}
 
 // status matches the statuses given, where 200 stands for any 2xx.
 func status(list ...int) func(int) bool {

@@ -45,14 +45,36 @@ func RetryAfter(h http.Header, now time.Time) (time.Duration, bool) {
 	return 0, false
 }
 
+// Limits are the rate limits that a reply's headers describe.
+type Limits []limit
+
+// limit is one of them, as text. Any part may be missing.
+type limit struct{ name, size, remaining, reset, policy string }
+
+// ReadLimits reads X-RateLimit-Reset and its many variants, and the IETF's RateLimit.
+func ReadLimits(h http.Header) (found Limits) {
+	for _, name := range slices.Sorted(maps.Keys(h)) {
+		switch lower := strings.ToLower(name); {
+		case lower == "ratelimit":
+			found = append(found, ietfLimits(strings.Join(h[name], ","), strings.Join(h["Ratelimit-Policy"], ","))...)
+		case !limitHeader.MatchString(name):
+		case resetWord.MatchString(name):
+			found = append(found, limitsBeside(h, name)...)
+		case strings.Contains(lower, "remaining"):
+			found = append(found, limit{name: name, remaining: h.Get(name)})
+		}
+	}
+	return found
+}
+
 // Reset is the time until the limit that was hit starts afresh: the last reset
 // among the spent limits, else the first among those that may be spent. A limit
 // with plenty left is not the one that refused the call.
-func Reset(h http.Header, now time.Time) (time.Duration, bool) {
+func (limits Limits) Reset(now time.Time) (time.Duration, bool) {
 	var spent, low []time.Duration
-	for _, l := range limits(h) {
+	for _, l := range limits {
 		d, ok := Parse(l.name, l.reset, now)
-		if ok && looksLikeMillis(l) {
+		if l.looksLikeMillis() {
 			d /= 1000
 		}
 		remaining, err := strconv.ParseFloat(l.remaining, 64)
@@ -73,61 +95,38 @@ func Reset(h http.Header, now time.Time) (time.Duration, bool) {
 	return 0, false
 }
 
-// looksLikeMillis is true for a delta such as 60000: a round number of seconds
+// looksLikeMillis is true for a reset such as 60000: a round number of seconds
 // as milliseconds, but no round number of hours as seconds.
-func looksLikeMillis(l limit) bool {
+func (l limit) looksLikeMillis() bool {
 	n, err := strconv.Atoi(strings.TrimSpace(l.reset))
 	return err == nil && n >= 5000 && n < 1e6 && n%1000 == 0 && n%3600 != 0 &&
 		l.policy == "" && !inMillis.MatchString(l.name) && !longName.MatchString(l.name)
 }
 
-// Spent returns the names of the headers that say that nothing is left.
-func Spent(h http.Header) (names []string) {
-	for _, l := range limits(h) {
-		if remaining, err := strconv.ParseFloat(l.remaining, 64); err == nil && remaining == 0 {
-			names = append(names, l.name)
+// Spent returns the names of the limits that have nothing left, and the longest
+// window that a policy header gives for one of them.
+func (limits Limits) Spent() (names []string, window time.Duration) {
+	for _, l := range limits {
+		if remaining, err := strconv.ParseFloat(l.remaining, 64); err != nil || remaining != 0 {
+			continue
+		}
+		names = append(names, l.name)
+		if match := ietfWindow.FindStringSubmatch(l.policy); match != nil {
+			d, _ := fromSeconds(toFloat(match[1]))
+			window = max(window, d)
 		}
 	}
-	return names
+	return names, window
 }
 
 // Blamed returns the values of headers such as X-RateLimit-Type, which name the limit that was hit.
-func Blamed(h http.Header) (limits []string) {
+func Blamed(h http.Header) (names []string) {
 	for name := range h {
 		if blameHeader.MatchString(name) {
-			limits = append(limits, h.Get(name))
+			names = append(names, h.Get(name))
 		}
 	}
-	return limits
-}
-
-// SpentWindow is the longest window that a policy header gives for a limit with nothing left.
-func SpentWindow(h http.Header) (longest time.Duration) {
-	for _, l := range limits(h) {
-		if window := ietfWindow.FindStringSubmatch(l.policy); window != nil && l.remaining == "0" {
-			d, _ := fromSeconds(toFloat(window[1]))
-			longest = max(longest, d)
-		}
-	}
-	return longest
-}
-
-// limit is one rate limit that the headers describe. Any part may be missing.
-type limit struct{ name, size, remaining, reset, policy string }
-
-func limits(h http.Header) (found []limit) {
-	for _, name := range slices.Sorted(maps.Keys(h)) {
-		switch lower := strings.ToLower(name); {
-		case lower == "ratelimit":
-			found = append(found, ietfLimits(strings.Join(h[name], ","), strings.Join(h["Ratelimit-Policy"], ","))...)
-		case !limitHeader.MatchString(name):
-		case resetWord.MatchString(name):
-			found = append(found, limitsBeside(h, name)...)
-		case strings.Contains(lower, "remaining"):
-			found = append(found, limit{name: name, remaining: h.Get(name)})
-		}
-	}
-	return found
+	return names
 }
 
 // limitsBeside pairs X-RateLimit-Reset-Tokens with X-RateLimit-Remaining-Tokens,

@@ -6,15 +6,14 @@ package wait
 
 import (
 	"cmp"
-	"net/http"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
 )
 
-// Longest is the longest wait that is believed.
-const Longest = 366 * 24 * time.Hour
+// longest is the longest wait that is believed.
+const longest = 366 * 24 * time.Hour
 
 const (
 	number = `\d+(?:\.\d+)?`
@@ -36,12 +35,15 @@ var (
 		`(?:submit|resubmit|resend|continue|try|retry|retried|again|back|available|resets?|resumes?|renews?|refreshe?s?|replenished|refills?|lifted|access|unblocked|unlocked|another request|only request)\b[^.;\d]{0,30}?\b(?:in|after|at|on)|` +
 		`retry[-_]?after|remaining (?:period|time)(?: of| is)?|wait(?: for)?|(?:blocked|banned|limited|throttled|locked|locked out|suspended|break|off|pause|sleep|cool ?down) (?:for|until)|until)` +
 		`:? (?:about |approximately |around |at least |another |~)?` +
-		`(` + date + `|` + span + `|` + number + `(?:$|[,;)]|\.(?:$|\s)))`)
+		`(` + date + `|` + span + `|` + number + `(?:$|[;)]|[,.](?:$|\s)))`)
 	// timeFirst is "30 seconds remaining" or "retry 5 seconds later".
 	timeFirst = regexp.MustCompile(`(?i)\b(` + span + `) (?:later|remaining|left|until|before|to wait|cool ?down)\b`)
 	// inCode is FLOOD_WAIT_30, and inChinese "30 seconds later".
 	inCode    = regexp.MustCompile(`_WAIT_(\d+)\b`)
 	inChinese = regexp.MustCompile(`(\d+) ?秒后`)
+	// timeOfDay is written like the span "01:30:00", but its date and often its zone are unknown.
+	timeOfDay = regexp.MustCompile(`(?i)\b(at|until):? \d+:\d\d:\d\d|\d+:\d\d:\d\d ?(UTC|GMT|[AP]M)\b`)
+	thousands = regexp.MustCompile(`\b\d{1,3}(,\d{3})+\b`)
 	spelled   = regexp.MustCompile(`(?i)\b[a-z]+ (second|minute|hour)`)
 )
 
@@ -51,8 +53,8 @@ var numberWords = map[string]string{
 }
 
 var dateLayouts = []string{
-	"2006-01-02T15:04:05Z07:00", "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05",
-	"2006-01-02T15:04Z07:00", "2006-01-02T15:04",
+	time.RFC1123, time.RFC1123Z, time.RFC850, time.ANSIC,
+	time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05", "2006-01-02T15:04Z07:00", "2006-01-02T15:04",
 }
 
 var toRFC3339 = strings.NewReplacer(" at ", "T", " UTC", "Z", " GMT", "Z", " +", "+", " -", "-", " ", "T")
@@ -71,8 +73,12 @@ func Parse(name, value string, now time.Time) (time.Duration, bool) {
 	case wholeSpan.MatchString(value):
 		return fromSeconds(spanSeconds(value))
 	}
-	if at, ok := parseDate(value); ok {
-		return fromSeconds(at.Sub(now).Seconds())
+	for _, text := range []string{value, toRFC3339.Replace(value)} {
+		for _, layout := range dateLayouts {
+			if at, err := time.Parse(layout, text); err == nil { // a date with no zone is in UTC
+				return fromSeconds(at.Sub(now).Seconds())
+			}
+		}
 	}
 	return 0, false
 }
@@ -83,8 +89,10 @@ func InText(text string, now time.Time) (time.Duration, bool) {
 		return 0, false
 	}
 	text = spelled.ReplaceAllStringFunc(strings.ReplaceAll(text, " more ", " "), inDigits) // "two more minutes"
+	text = thousands.ReplaceAllStringFunc(text, func(n string) string { return strings.ReplaceAll(n, ",", "") })
 	for _, form := range []*regexp.Regexp{inProse, timeFirst, inCode, inChinese} {
-		if match := form.FindStringSubmatch(text); match != nil {
+		match := form.FindStringSubmatch(text)
+		if match != nil && (!strings.Contains(match[1], ":") || !strings.Contains(timeOfDay.FindString(text), match[1])) {
 			return Parse("", strings.TrimRight(match[1], ",;). \t\r\n"), now)
 		}
 	}
@@ -121,7 +129,7 @@ func fromNumber(n float64, millis bool, now time.Time) (time.Duration, bool) {
 }
 
 func fromSeconds(seconds float64) (time.Duration, bool) {
-	if seconds < 0 || seconds > Longest.Seconds() {
+	if seconds < 0 || seconds > longest.Seconds() {
 		return 0, false
 	}
 	return time.Duration(seconds * float64(time.Second)).Round(time.Millisecond), true
@@ -158,22 +166,4 @@ func unitSeconds(unit string) float64 {
 func toFloat(digits string) float64 {
 	n, _ := strconv.ParseFloat(digits, 64)
 	return n
-}
-
-// parseDate takes a date with no zone for UTC.
-func parseDate(text string) (time.Time, bool) {
-	if at, err := http.ParseTime(text); err == nil {
-		return at, true
-	}
-	for _, layout := range []string{time.RFC1123, time.RFC1123Z} {
-		if at, err := time.Parse(layout, text); err == nil {
-			return at, true
-		}
-	}
-	for _, layout := range dateLayouts {
-		if at, err := time.Parse(layout, toRFC3339.Replace(text)); err == nil {
-			return at, true
-		}
-	}
-	return time.Time{}, false
 }

@@ -43,7 +43,10 @@ var prose = map[string]float64{
 	"IP banned until 1900000060000.": 60, "Quota will be replenished in 00:10:00.": 600,
 	"Only 100 calls in 60 seconds": none, "Wait a few minutes": none, "Try again in 2 months": none, "cpu=250m": none,
 	"Wait two more minutes": 120, "Retry after 3 more attempts": none,
-	"Retry after 3 attempts": none, "Try again in -5 seconds": none,
+	"Please wait 1,800 seconds": 1800, "Retry after 1,500 ms": 1.5, "Retry after 35, please": 35, "Try again in 1,5 s": none,
+	"Try again at 12:30:00": none, "Retry after 18:00:00 UTC": none, "Blocked until 6:15:00 PM": none,
+	"Try again on 2030-03-17 at 17:47:40 UTC": 60,
+	"Retry after 3 attempts":                  none, "Try again in -5 seconds": none,
 }
 
 func TestInText(t *testing.T) {
@@ -76,7 +79,7 @@ func TestReset(t *testing.T) {
 		"X-RateLimit-Reset: 3000|X-RateLimit-Remaining: 4000|X-RateLimit-Limit: 5000":                                                    none,
 		"X-Password-Reset: 30": none,
 	} {
-		check(t, lines, want)(Reset(header(lines), now))
+		check(t, lines, want)(ReadLimits(header(lines)).Reset(now))
 	}
 }
 
@@ -88,12 +91,12 @@ func FuzzWait(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		inRange := func(d time.Duration, ok bool) {
-			if d < 0 || d > Longest || !ok && d != 0 {
+			if d < 0 || d > longest || !ok && d != 0 {
 				t.Fatalf("%q gave %v (%t)", text, d, ok)
 			}
 		}
 		inRange(Parse("ms", text, now))
 		inRange(InText(text, now))
-		inRange(Reset(http.Header{"Ratelimit": {text}, "X-Ratelimit-Reset": {text}, "X-Ratelimit-Remaining": {text}}, now))
+		inRange(ReadLimits(http.Header{"Ratelimit": {text}, "X-Ratelimit-Reset": {text}, "X-Ratelimit-Remaining": {text}}).Reset(now))
 	})
 }
