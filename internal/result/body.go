@@ -40,7 +40,7 @@ func DecodeBody(raw []byte, contentType string) Body {
 	if isMeantAsJSON(raw, mediaType) && jsontext.Value(raw).IsValid() {
 		return Body{Bytes: raw, IsText: true, MediaType: mediaType, validJSON: raw}
 	}
-	// Only bytes that are not plainly text are sniffed: "BMW" would pass for a bitmap.
+	// Plain text is not sniffed, since "BMW" would pass for a bitmap.
 	if (mediaType == "" || mediaType == "application/octet-stream") && isBinary(raw, "") {
 		mediaType, _, _ = strings.Cut(http.DetectContentType(raw), ";")
 	}
@@ -56,7 +56,10 @@ func toUTF8(raw []byte, contentType, mediaType string) []byte {
 	if match := xmlDeclaration.FindSubmatch(raw); match != nil && !utf8.Valid(raw) && !strings.Contains(strings.ToLower(contentType), "charset") {
 		contentType = "text/xml; charset=" + string(match[1])
 	}
-	encoding, _, declared := charset.DetermineEncoding(raw, contentType)
+	encoding, name, declared := charset.DetermineEncoding(raw, contentType)
+	if name == "utf-8" && mediaType == "application/octet-stream" {
+		return raw // some servers add that charset to every reply, and decoding would spoil binary data
+	}
 	// The library's guess goes by the first kilobyte, and is only meant for text.
 	if !declared && (utf8.Valid(raw) || !isText(mediaType) || isMeantAsJSON(raw, mediaType)) {
 		return raw

@@ -54,6 +54,7 @@ func TestABodysValue(t *testing.T) {
 		{"<svg/>", "image/svg+xml", `"<svg/>"`},
 		{"\x89PNG\r\n\x1a\n", "application/octet-stream", `{"type":"image","mimeType":"image/png","data":"iVBORw0KGgo="}`},
 		{"\x00\x01", "Audio/WAV", `{"type":"audio","mimeType":"audio/wav","data":"AAE="}`},
+		{"\x9c\x01\xfe", "application/octet-stream;charset=UTF-8", `{"type":"binary","mimeType":"application/octet-stream","bytes":3,"note":"Binary data is not shown."}`},
 		{"PK\x03\x04\x00", "application/zip", `{"type":"binary","mimeType":"application/zip","bytes":5,"note":"Binary data is not shown."}`},
 	} {
 		if got := valueOf([]byte(tt.body), tt.contentType); string(got) != tt.want {

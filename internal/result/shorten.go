@@ -12,8 +12,8 @@ import (
 	"toolproxy/internal/tool"
 )
 
-// An MCP result holds its data twice, as Value and as Content, and a client may
-// show either. So only Value is cut here, and Content is made from what is left.
+// An MCP result holds its data twice, as Value and as Content, and a client may show
+// either. So that they agree, only Value is cut, and Content is made from what is left.
 
 // CutResult is Cut for all of a result. The notice is empty if nothing was lost.
 func CutResult(r tool.Result, limit int) (cut tool.Result, notice string) {
@@ -39,7 +39,7 @@ func CutResult(r tool.Result, limit int) (cut tool.Result, notice string) {
 	return cut, notice
 }
 
-// envelope is the whole of an MCP result whose text says much that its structured value does not.
+// envelope is what is paged of an MCP result whose own blocks, beside its structured value, are too large.
 type envelope struct {
 	Structured jsontext.Value `json:"structuredContent"`
 	Content    jsontext.Value `json:"content"`
@@ -78,8 +78,8 @@ func FirstPage(id string, r tool.Result, limit int) (first tool.Result, page Pag
 	return first, page, whole
 }
 
-// contentFor returns the content of a result with no structured value, after
-// its Value has become value. That is either its blocks, or the text of its only one.
+// contentFor returns the content of a result with no structured value, once its Value
+// has been cut to value. Such a Value is the array of its blocks, or the text of its only one.
 func contentFor(r tool.Result, value jsontext.Value) jsontext.Value {
 	switch {
 	case bytes.Equal(r.Value, value):
