@@ -39,27 +39,25 @@ type Loader struct {
 }
 
 // Load reads a config file and builds its tools. If the file is wrong, the error is config.Mistakes.
-func Load(ctx context.Context, path string) (*Catalog, error) { return Loader{}.Load(ctx, path) }
-
-// Load is the function Load with the loader's settings.
 func (l Loader) Load(ctx context.Context, path string) (*Catalog, error) {
 	cfg, err := config.Load(path)
-	return l.build(ctx, cfg, err)
+	return l.Build(ctx, cfg, err)
 }
 
 // Parse is Load for a file's bytes. Relative paths start at dir.
 func Parse(ctx context.Context, data []byte, dir string) (*Catalog, error) {
 	cfg, err := config.Parse(data, dir)
-	return Loader{}.build(ctx, cfg, err)
+	return Loader{}.Build(ctx, cfg, err)
 }
 
 // New is Load for a config that has been read.
 func New(ctx context.Context, cfg *config.Config) (*Catalog, error) {
-	return Loader{}.build(ctx, cfg, nil)
+	return Loader{}.Build(ctx, cfg, nil)
 }
 
-// build goes on after the config's own mistakes, so that all are reported at once.
-func (l Loader) build(ctx context.Context, cfg *config.Config, err error) (*Catalog, error) {
+// Build is Load for what config.Load returned. It goes on after the config's own
+// mistakes, so that all are reported at once.
+func (l Loader) Build(ctx context.Context, cfg *config.Config, err error) (*Catalog, error) {
 	mistakes, wrong := errors.AsType[config.Mistakes](err)
 	if err != nil && !wrong {
 		return nil, err

@@ -70,7 +70,7 @@ func TestNamesThatClashOnceFittedAreNumbered(t *testing.T) {
 
 func TestNoToolsIsNeverSilent(t *testing.T) {
 	path := filepath.Join(folder(t, "api.yaml", document, "proxy.yaml", importing("include: [issues/broken]")), "proxy.yaml")
-	c, err := Load(t.Context(), path)
+	c, err := Loader{}.Load(t.Context(), path)
 	if err != nil {
 		t.Fatal(err)
 	}
