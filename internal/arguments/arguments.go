@@ -50,8 +50,9 @@ func Parse(raw []byte, s *Schema, maxDepth int) (a Arguments, fixes []string, er
 	a.wasBroken = len(fixes) > 0
 	if c := s.load(); c != nil {
 		err := c.check(a)
-		m := mender{schema: c.root, root: a.root, valid: err == nil, spellingOnly: s.advisory, maxDepth: maxDepth}
-		m.mend(len(text))
+		m := mender{prober: c.prober(a), valid: err == nil, spellingOnly: s.advisory, maxDepth: maxDepth}
+		m.steps *= 4 // it probes each value several times
+		m.mend()
 		fixes, a.altered = append(fixes, m.fixes.list()...), m.altered.list()
 		if err == nil || m.fixes.count == 0 {
 			a.checkedBy, a.finding = s, c.inWords(err)

@@ -35,7 +35,7 @@ func describe(s *jsonschema.Schema) string {
 			return oneOf(choicesOf(candidate))
 		}
 	}
-	if allowed := (&prober{steps: 1000}).allowed(s, nil, nil) & anyValue; allowed != anyValue {
+	if allowed, _ := (&prober{schema: s, steps: 1000}).probe(nil, ""); allowed&anyValue != anyValue {
 		return allowed.String()
 	}
 	return ""

@@ -11,21 +11,18 @@ import (
 	"toolproxy/internal/suggest"
 )
 
-// fieldSet is what the schemas of one object say about its names.
-type fieldSet []*jsonschema.Schema
+// schemaSet is the schemas that may apply to one value. Its methods are about an object's names.
+type schemaSet []*jsonschema.Schema
 
-// fieldsOf copies the schemas, since the next probe overwrites them.
-func fieldsOf(schemas []*jsonschema.Schema) fieldSet { return slices.Clone(schemas) }
-
-func (f fieldSet) has(name string) bool {
+func (f schemaSet) has(name string) bool {
 	return f.requires(name) || slices.ContainsFunc(f, func(s *jsonschema.Schema) bool { return s.Properties[name] != nil })
 }
 
-func (f fieldSet) requires(name string) bool {
+func (f schemaSet) requires(name string) bool {
 	return slices.ContainsFunc(f, func(s *jsonschema.Schema) bool { return slices.Contains(s.Required, name) })
 }
 
-func (f fieldSet) names() (names []string) {
+func (f schemaSet) names() (names []string) {
 	for _, s := range f {
 		names = slices.AppendSeq(names, maps.Keys(s.Properties))
 	}
@@ -34,7 +31,7 @@ func (f fieldSet) names() (names []string) {
 }
 
 // invitesOthers reports whether the schemas provide for names that they do not list.
-func (f fieldSet) invitesOthers() bool {
+func (f schemaSet) invitesOthers() bool {
 	return slices.ContainsFunc(f, func(s *jsonschema.Schema) bool {
 		return s.AdditionalProperties != nil && s.AdditionalProperties != false ||
 			s.PatternProperties != nil || s.PropertyNames != nil || s.If != nil || s.DependentSchemas != nil
@@ -50,8 +47,7 @@ func (m *mender) openEnvelope() {
 		return
 	}
 	envelope := m.root.Members()[0]
-	m.probe(nil, "")
-	fields := fieldsOf(m.prober.schemas)
+	_, fields := m.probe(nil, "")
 	if slices.Contains(envelopes, envelope.Name) && !fields.has(envelope.Name) && slices.ContainsFunc(envelope.Value.Names(), fields.has) {
 		m.alter([]int{0}, "took the arguments out of it")
 		*m.root = *envelope.Value
@@ -60,23 +56,25 @@ func (m *mender) openEnvelope() {
 
 // mendNames renames userId to user_id, if the one is not allowed or the other is required.
 func (m *mender) mendNames(object *jsontree.Value, route []int) {
-	m.probe(route, "")
-	fields := fieldsOf(m.prober.schemas)
+	_, fields := m.probe(route, "")
 	var names []string
 	var members []jsontree.Member // a copy, once one is renamed
 	for i, member := range object.Members() {
-		if fields.has(member.Name) || m.prober.steps < 0 {
+		if fields.has(member.Name) || m.steps < 0 {
 			continue
 		}
 		if names == nil {
 			names = fields.names()
 		}
-		m.prober.steps -= len(names)
+		m.steps -= len(names)
 		meant := spellingsOf(member.Name, names)
-		if len(meant) != 1 || !fields.requires(meant[0]) && m.probe(append(route, i), "")&anyValue != 0 {
+		if len(meant) != 1 {
 			continue
 		}
-		if m.prober.steps -= object.Len(); len(spellingsOf(member.Name, object.Names())) == 1 {
+		if allowed, _ := m.probe(append(route, i), ""); allowed&anyValue != 0 && !fields.requires(meant[0]) {
+			continue
+		}
+		if m.steps -= object.Len(); len(spellingsOf(member.Name, object.Names())) == 1 {
 			if members == nil {
 				members = slices.Clone(object.Members())
 			}
@@ -99,29 +97,26 @@ func (s *Schema) UnknownFields(a Arguments, onlyTypos bool) string {
 	if c == nil || !slices.ContainsFunc(a.root.Members(), needsSearch) {
 		return ""
 	}
-	f := unknownFinder{prober: prober{steps: stepLimit(len(a.text))}, schema: c.root, root: a.Tree(), onlyTypos: onlyTypos}
+	f := unknownFinder{prober: c.prober(a), onlyTypos: onlyTypos}
 	f.search(f.root, nil)
 	return strings.Join(f.found, "; ")
 }
 
 type unknownFinder struct {
-	prober    prober
-	schema    *jsonschema.Schema
-	root      *jsontree.Value
+	prober
 	onlyTypos bool
 	found     []string
 }
 
 func (f *unknownFinder) search(v *jsontree.Value, route []int) {
 	const maxFound = 5
-	var fields fieldSet
+	var fields schemaSet
 	if v.Kind == jsontree.Object {
-		f.prober.probe(f.schema, f.root, route, "")
-		fields = fieldsOf(f.prober.schemas)
+		_, fields = f.probe(route, "")
 	}
 	for i, child := range v.Children() {
 		switch {
-		case len(f.found) == maxFound || f.prober.steps < 0:
+		case len(f.found) == maxFound || f.steps < 0:
 			return
 		case len(fields) > 0 && !fields.has(child.Name) && !fields.invitesOthers():
 			f.report(v, fields.names(), append(route, i))
@@ -132,7 +127,7 @@ func (f *unknownFinder) search(v *jsontree.Value, route []int) {
 }
 
 func (f *unknownFinder) report(object *jsontree.Value, known []string, route []int) {
-	f.prober.steps -= 100 + len(known) // ranking names costs more than a step
+	f.steps -= 100 + len(known) // ranking names costs more than a step
 	at := pathAlong(f.root, route)
 	unused := slices.DeleteFunc(slices.Clone(known), object.Has)
 	if meant, ok := suggest.Likely(at[len(at)-1], unused); ok {

@@ -4,17 +4,13 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/santhosh-tekuri/jsonschema/v6"
-
 	"toolproxy/internal/jsontree"
 )
 
 // mender walks the arguments, and changes values that the schema surely rules
 // out into the one thing that they can mean. The rules are in slips.go and fields.go.
 type mender struct {
-	prober       prober
-	schema       *jsonschema.Schema
-	root         *jsontree.Value
+	prober
 	valid        bool // only the spelling of integers may change
 	spellingOnly bool // only the spelling of types may change
 	maxDepth     int
@@ -22,9 +18,8 @@ type mender struct {
 	fixes, altered notes // see Arguments.Altered
 }
 
-// mend changes the tree in place. Its text had the given size.
-func (m *mender) mend(size int) {
-	m.prober.steps = 4 * stepLimit(size)
+// mend changes the tree in place.
+func (m *mender) mend() {
 	if m.mayAlter() {
 		m.openEnvelope()
 	}
@@ -66,13 +61,13 @@ func (m *mender) mendChildren(parent *jsontree.Value, route []int) {
 	}
 }
 
-// meaningOf returns what should stand in v's place, and the fix in words. A fix
-// with no value drops the member, and no fix leaves it.
+// meaningOf returns what should stand in v's place, and the fix in words. With
+// no fix, v stays. With a fix and no value, v is dropped.
 func (m *mender) meaningOf(v, parent *jsontree.Value, route []int) (meant *jsontree.Value, fix string) {
 	if m.valid && plainInteger(v) == nil {
 		return nil, ""
 	}
-	allowed := m.probe(route, v.Text)
+	allowed, schemas := m.probe(route, v.Text)
 	switch {
 	case allowed&anyValue == 0: // an unknown field, of which the model should hear
 		return nil, ""
@@ -81,7 +76,7 @@ func (m *mender) meaningOf(v, parent *jsontree.Value, route []int) (meant *jsont
 	case m.valid || fits(v, allowed):
 		return nil, ""
 	}
-	if choice := m.choiceMeant(v, route); choice != nil {
+	if choice := m.choiceMeant(v, schemas, route); choice != nil {
 		return choice, "used the listed spelling " + literal(choice.Text)
 	}
 	if isPlaceholder(v, allowed) {
@@ -107,22 +102,21 @@ func fits(v *jsontree.Value, allowed types) bool {
 	return allowed&typeOf(v) != 0
 }
 
-func (m *mender) probe(route []int, text string) types {
-	return m.prober.probe(m.schema, m.root, route, text)
-}
-
-// choiceMeant returns the one listed choice that a string spells in another way.
-// It must follow the probe of route.
-func (m *mender) choiceMeant(v *jsontree.Value, route []int) *jsontree.Value {
+// choiceMeant returns the one choice, of those that schemas list at route, that
+// the string v spells in another way.
+func (m *mender) choiceMeant(v *jsontree.Value, schemas schemaSet, route []int) *jsontree.Value {
 	if v.Kind != jsontree.String || m.spellingOnly {
 		return nil
 	}
 	var words []string
-	for _, s := range m.prober.schemas {
+	for _, s := range schemas {
 		words = append(words, wordsAmong(choicesOf(s))...)
 	}
-	m.prober.steps -= len(words)
-	words = slices.DeleteFunc(spellingsOf(withoutQuotes(v.Text), words), func(word string) bool { return m.probe(route, word)&thisString == 0 })
+	m.steps -= len(words)
+	words = slices.DeleteFunc(spellingsOf(withoutQuotes(v.Text), words), func(word string) bool {
+		allowed, _ := m.probe(route, word)
+		return allowed&thisString == 0
+	})
 	if len(words) != 1 {
 		return nil
 	}

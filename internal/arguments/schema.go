@@ -2,6 +2,8 @@ package arguments
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 
 	"toolproxy/internal/jsontree"
@@ -64,13 +66,32 @@ func compile(text jsontext.Value) (*compiled, []string, error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("the schema is not valid JSON: %w", err)
 	}
-	root, err := schema.Compile(tree)
+	root, warnings, err := schema.Compile(tree)
 	if err != nil {
 		return nil, nil, err
 	}
-	c := &compiled{root: root, byLocation: reachable(root)}
-	for _, s := range c.byLocation {
-		c.hasRefs = c.hasRefs || s.Ref != nil
+	c := &compiled{root: root, byLocation: map[string]*jsonschema.Schema{}}
+	for queue := []*jsonschema.Schema{root}; len(queue) > 0; queue = queue[1:] {
+		if s := queue[0]; s != nil && c.byLocation[s.Location] == nil {
+			c.byLocation[s.Location], c.hasRefs = s, c.hasRefs || s.Ref != nil
+			queue = append(queue, subschemas(s)...)
+		}
 	}
-	return c, loosen(c.byLocation), nil
+	return c, warnings, nil
+}
+
+// subschemas returns the schemas that s holds or refers to. Some may be nil.
+func subschemas(s *jsonschema.Schema) []*jsonschema.Schema {
+	additional, _ := s.AdditionalProperties.(*jsonschema.Schema)
+	all := append(sameValueSchemas(s), additional, s.Items2020, s.Contains, s.PropertyNames, s.UnevaluatedItems, s.UnevaluatedProperties)
+	return slices.Concat(all, s.PrefixItems, slices.Collect(maps.Values(s.Properties)), slices.Collect(maps.Values(s.PatternProperties)))
+}
+
+// sameValueSchemas returns the schemas that s may apply to the value it is given.
+func sameValueSchemas(s *jsonschema.Schema) []*jsonschema.Schema {
+	all := slices.Concat(s.AllOf, s.AnyOf, s.OneOf)
+	for _, inner := range []*jsonschema.Schema{s.Ref, s.Not, s.If, s.Then, s.Else} {
+		all = appendSchema(all, inner)
+	}
+	return slices.AppendSeq(all, maps.Values(s.DependentSchemas))
 }

@@ -68,7 +68,7 @@ func spellsNull(v *jsontree.Value) bool {
 func (m *mender) retype(v *jsontree.Value, allowed types, route []int) *jsontree.Value {
 	text := withoutQuotes(v.Text)
 	if v.Kind == jsontree.String && text != "" && strings.IndexByte("{[(\"`-0123456789", text[0]) >= 0 {
-		m.prober.steps -= 2 * len(text) // so that many strings cannot hold millions of values
+		m.steps -= 2 * len(text) // so that many strings cannot hold millions of values
 		if meant, _, err := unwrap([]byte(text), max(1, m.maxDepth-len(route))); err == nil && meant.Kind != jsontree.String &&
 			allowed&typeOf(meant) != 0 && (len(route) < m.maxDepth || !meant.Is(jsontree.Array, jsontree.Object)) {
 			return meant
@@ -119,12 +119,11 @@ func (m *mender) loneItem(v *jsontree.Value, route []int) *jsontree.Value {
 	*v = *jsontree.NewArray(&written) // for the probe
 	defer func() { *v = written }()
 	route = append(slices.Clip(route), 0)
-	allowed := m.probe(route, written.Text)
-	fields := fieldsOf(m.prober.schemas)
+	allowed, fields := m.probe(route, written.Text)
 	if len(route)+depthOf(&written) > m.maxDepth {
 		return nil
 	}
-	if choice := m.choiceMeant(&written, route); choice != nil {
+	if choice := m.choiceMeant(&written, fields, route); choice != nil {
 		return choice
 	}
 	item := &written

@@ -128,11 +128,30 @@ func TestWhatCannotBeCheckedRefusesNothing(t *testing.T) {
 		`{"oneOf":[{"allOf":[{"$ref":"#/properties/x"}]},{"required":["b"]}]}`:     `{"a":1}`,
 	} {
 		s, warnings, err := arguments.Compile(normalize(t, `{"required":["x"],"properties":{"x":`+schema+`}}`))
-		if err != nil || len(warnings) != 1 || !strings.Contains(warnings[0], "/x") {
+		if err != nil || len(warnings) != 1 || !strings.Contains(warnings[0], "x.") {
 			t.Fatalf("%s: %q, %v", schema, warnings, err)
 		}
 		if got := finding(t, s, `{"x":`+x+`}`); got != "" || finding(t, s, `{}`) == "" {
 			t.Errorf("%s: refused a good call (%s), or checks nothing", schema, got)
+		}
+	}
+}
+
+func TestAnUncheckedFormatRefusesNothing(t *testing.T) {
+	const date, moment = `{"type":"string","format":"date"}`, `{"type":"string","format":"date-time"}`
+	for _, tt := range []struct{ schema, good, bad string }{
+		{`{"oneOf":[` + date + `,` + moment + `]}`, `"2026-01-02"`, `1`},
+		{`{"oneOf":[{"items":` + date + `},{"items":` + moment + `}]}`, `["2026-01-02"]`, `[1]`},
+		{`{"type":"string","not":` + date + `}`, `"soon"`, `1`},
+		{`{"type":"string","if":` + date + `,"then":{"minLength":10}}`, `"soon"`, `1`},
+
+		// What does not depend on the format is still checked.
+		{`{"properties":{"a":` + date + `},"oneOf":[{"required":["a"]},{"required":["b"]}]}`, `{"b":1}`, `{"a":"","b":1}`},
+		{`{"properties":{"a":` + date + `},"unevaluatedProperties":false}`, `{"a":""}`, `{"b":1}`},
+	} {
+		s := compile(t, field(tt.schema))
+		if good, bad := finding(t, s, `{"x":`+tt.good+`}`), finding(t, s, `{"x":`+tt.bad+`}`); good != "" || bad == "" {
+			t.Errorf("%s: found %q in the good call, and %q in the bad one", tt.schema, good, bad)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"bytes"
+	"errors"
 	"regexp"
 	"strings"
 
@@ -10,41 +11,35 @@ import (
 	"toolproxy/internal/jsontree"
 )
 
-// URL begins the Location of every compiled schema. Nothing loads it.
-const URL = "tool:///input_schema"
-
-// Compile returns the validator of a normal schema.
-func Compile(normal *jsontree.Value) (*jsonschema.Schema, error) {
-	root := jsontree.NewObject(normal.Members()...)
+// Compile returns the validator of a normal schema. The warnings name the parts
+// that it does not check.
+func Compile(normal *jsontree.Value) (validator *jsonschema.Schema, warnings []string, err error) {
+	const location = "tool:///input_schema" // nothing loads it
+	root := normal.Clone()
 	root.Delete("$schema")
+	DropUnusedDefinitions(root)
+	warnings = loosen(root)
 	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(root.JSON()))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft2020)
 	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // the default one reads files
-	compiler.UseRegexpEngine(func(pattern string) (jsonschema.Regexp, error) { return compilePattern(pattern), nil })
-	if err := compiler.AddResource(URL, document); err != nil {
-		return nil, err
+	compiler.UseRegexpEngine(compilePattern)
+	if err := compiler.AddResource(location, document); err != nil {
+		return nil, nil, err
 	}
-	return compiler.Compile(URL)
+	validator, err = compiler.Compile(location)
+	return validator, warnings, err
 }
 
 // CanCheckPattern is false for a pattern that is broken, or that Go's linear-time
 // engine cannot run, such as one with a lookahead or a backreference.
 func CanCheckPattern(pattern string) bool {
-	_, unchecked := compilePattern(pattern).(UncheckedPattern)
-	return !unchecked
+	_, err := compilePattern(pattern)
+	return err == nil
 }
-
-// UncheckedPattern stands for such a pattern in a compiled schema. It matches everything.
-type UncheckedPattern string
-
-func (p UncheckedPattern) String() string { return string(p) }
-
-// MatchString implements jsonschema.Regexp.
-func (p UncheckedPattern) MatchString(string) bool { return true }
 
 // translatedPattern keeps its own spelling for messages.
 type translatedPattern struct {
@@ -54,9 +49,12 @@ type translatedPattern struct {
 
 func (p translatedPattern) String() string { return p.source }
 
-var escape = regexp.MustCompile(`\\u[0-9a-fA-F]{4}|\\u\{[0-9a-fA-F]+\}|\\.`)
+var (
+	escape        = regexp.MustCompile(`\\u[0-9a-fA-F]{4}|\\u\{[0-9a-fA-F]+\}|\\.`)
+	surrogatePair = regexp.MustCompile(`(?i)\\x\{d[89ab]..\}[^\\]{0,3}\\x\{d[c-f]..\}`)
+)
 
-func compilePattern(pattern string) jsonschema.Regexp {
+func compilePattern(pattern string) (jsonschema.Regexp, error) {
 	// JavaScript's \u00e9 is Go's \x{00e9}.
 	inGo := escape.ReplaceAllStringFunc(pattern, func(match string) string {
 		if code, ok := strings.CutPrefix(match, `\u`); ok && code != "" {
@@ -64,12 +62,9 @@ func compilePattern(pattern string) jsonschema.Regexp {
 		}
 		return match
 	})
-	compiled, err := regexp.Compile(inGo)
-	// Go would take the halves of a surrogate pair for two characters that never occur.
-	if err != nil || surrogate.MatchString(inGo) {
-		return UncheckedPattern(pattern)
+	if surrogatePair.MatchString(inGo) {
+		return nil, errors.New("a surrogate pair would be read as two characters that never occur")
 	}
-	return translatedPattern{compiled, pattern}
+	compiled, err := regexp.Compile(inGo)
+	return translatedPattern{compiled, pattern}, err
 }
-
-var surrogate = regexp.MustCompile(`(?i)\\x\{d[89ab]..\}[^\\]{0,3}\\x\{d[c-f]..\}`)

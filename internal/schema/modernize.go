@@ -37,7 +37,7 @@ func Modernize(s *jsontree.Value) (modern *jsontree.Value, mistakes []string) {
 		}
 	}
 	liftRequired(s)
-	retypeChoices(s)
+	fitChoicesToType(s)
 	return s, mistakes
 }
 
@@ -95,29 +95,47 @@ func Require(s *jsontree.Value, names ...string) {
 	}
 }
 
-// retypeChoices gives the values of enum, const and default the schema's type,
-// where quotes were forgotten or added. As they stand, no value could match.
-func retypeChoices(s *jsontree.Value) {
+// fitChoicesToType mends an enum, const or default that is not of the schema's
+// type. As it stands, no value could match.
+func fitChoicesToType(s *jsontree.Value) {
 	types := slices.DeleteFunc(s.Get("type").Strings(), func(name string) bool { return name == "null" })
 	if len(types) != 1 {
 		return
 	}
-	retype := func(v *jsontree.Value) *jsontree.Value {
-		switch {
-		case types[0] == "string" && v.Is(jsontree.Number, jsontree.True, jsontree.False):
-			return jsontree.NewString(v.Written())
-		case (types[0] == "integer" || types[0] == "number") && v.Is(jsontree.String) && hasOrdinaryNumbers(asNumber(v)):
-			return asNumber(v)
-		}
-		return v
+	s.Set("const", retype(s.Get("const"), types[0])).Set("default", retype(s.Get("default"), types[0]))
+	choices, fit := jsontree.NewArray(), false
+	for _, choice := range s.Get("enum").Items() {
+		choice = retype(choice, types[0])
+		choices.Append(choice)
+		fit = fit || choice.Is(kindsOfType[types[0]]...)
 	}
-	s.Set("const", retype(s.Get("const"))).Set("default", retype(s.Get("default")))
-	if choices := s.Get("enum").Items(); choices != nil {
-		for i := range choices {
-			choices[i] = retype(choices[i])
-		}
-		s.Set("enum", jsontree.NewArray(choices...))
+	switch {
+	case choices.Len() == 0:
+	case fit:
+		s.Set("enum", choices)
+	case types[0] == "array": // the choices are those of its items
+		s.Set("items", jsontree.NewObject(s.Get("items").Members()...).Set("enum", choices)).Delete("enum")
+	default:
+		s.Delete("type")
 	}
+}
+
+var kindsOfType = map[string][]jsontree.Kind{
+	"string": {jsontree.String}, "integer": {jsontree.Number}, "number": {jsontree.Number},
+	"boolean": {jsontree.True, jsontree.False}, "array": {jsontree.Array}, "object": {jsontree.Object},
+}
+
+// retype returns v as a value of the named type, if only its quotes are wrong.
+func retype(v *jsontree.Value, typeName string) *jsontree.Value {
+	switch word := strings.ToLower(v.Scalar()); {
+	case typeName == "string" && v.Is(jsontree.Number, jsontree.True, jsontree.False):
+		return jsontree.NewString(v.Written())
+	case (typeName == "integer" || typeName == "number") && v.Is(jsontree.String) && hasOrdinaryNumbers(asNumber(v)):
+		return asNumber(v)
+	case typeName == "boolean" && (word == "true" || word == "false"):
+		return jsontree.NewLiteral(word)
+	}
+	return v
 }
 
 // IsNullable reports whether s has OpenAPI 3.0's nullable, or Swagger's x-nullable.

@@ -91,7 +91,7 @@ func (p *presets) accepts(s *jsontree.Value, preset jsontree.Member) bool {
 	case property == nil: // a name that no branch declares is the operator's addition
 		return !isClosed(s) || s == p.refs.root || !p.declared.Has(preset.Name)
 	}
-	validator, err := Compile(jsontree.NewObject().Set("allOf", jsontree.NewArray(property)).
+	validator, _, err := Compile(jsontree.NewObject().Set("allOf", jsontree.NewArray(property)).
 		Set("$defs", p.refs.root.Get("$defs")).Set("definitions", p.refs.root.Get("definitions")))
 	value, _ := jsonschema.UnmarshalJSON(bytes.NewReader(preset.Value.JSON())) // it is valid
 	return err != nil || validator.Validate(value) == nil

@@ -28,6 +28,9 @@ func Resolve(document *jsontree.Value, ref string) *jsontree.Value {
 	return document.At(pointer)
 }
 
+// Target returns the schema in root that the $ref of s points to, or nil.
+func Target(root, s *jsontree.Value) *jsontree.Value { return Resolve(root, s.Get("$ref").Scalar()) }
+
 // reference is a schema with a $ref.
 type reference struct {
 	from *jsontree.Value
@@ -132,7 +135,7 @@ func DropUnusedDefinitions(root *jsontree.Value) {
 	used := map[*jsontree.Value]bool{root: true}
 	for queue := []*jsontree.Value{body}; len(queue) > 0; queue = queue[1:] {
 		Walk(queue[0], func(s *jsontree.Value, _ int) {
-			if target := Resolve(root, s.Get("$ref").Scalar()); target != nil && !used[target] {
+			if target := Target(root, s); target != nil && !used[target] {
 				used[target] = true
 				queue = append(queue, target)
 			}
@@ -144,6 +147,30 @@ func DropUnusedDefinitions(root *jsontree.Value) {
 			root.Delete(keyword)
 		}
 	}
+}
+
+// CutLoops removes each $ref that closes a loop of references and parts, and
+// returns the schemas that lost one. OpenAPI documents have such loops, as when a
+// Pet is one of Cat or Dog, and a Cat is all of Pet.
+func CutLoops(root *jsontree.Value, partsOf func(*jsontree.Value) []*jsontree.Value) map[*jsontree.Value]bool {
+	cut, open, seen := map[*jsontree.Value]bool{}, map[*jsontree.Value]bool{}, map[*jsontree.Value]bool{}
+	var search func(s *jsontree.Value)
+	search = func(s *jsontree.Value) {
+		if s == nil || seen[s] {
+			return
+		}
+		open[s], seen[s] = true, true
+		if open[Target(root, s)] {
+			s.Delete("$ref")
+			cut[s] = true
+		}
+		for _, next := range append(partsOf(s), Target(root, s)) {
+			search(next)
+		}
+		open[s] = false
+	}
+	Walk(root, func(s *jsontree.Value, _ int) { search(s) })
+	return cut
 }
 
 // inliner hands out copies of what references point to. References may loop or
@@ -158,10 +185,10 @@ func newInliner(root *jsontree.Value) *inliner {
 	return &inliner{root: root, open: map[*jsontree.Value]bool{root: true}, budget: maxCopiedBytes}
 }
 
-// take removes the $ref of s and returns a copy of its target. That is nil if
-// the target is already open, as it is until done is called.
+// take removes the $ref of s and returns a copy of its target. Until done is
+// called, another take of that target returns nil, which ends a loop.
 func (in *inliner) take(s *jsontree.Value) (target *jsontree.Value, done func()) {
-	target = Resolve(in.root, s.Get("$ref").Scalar())
+	target = Target(in.root, s)
 	s.Delete("$ref")
 	if target == nil || in.open[target] || in.budget < 0 {
 		return nil, func() {}

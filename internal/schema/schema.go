@@ -78,10 +78,3 @@ func (n *normalizer) visit(s *jsontree.Value, path string, base *url.URL, depth 
 func (n *normalizer) fail(path, format string, args ...any) {
 	n.mistakes = append(n.mistakes, fmt.Sprintf("%.200s", path)+fmt.Sprintf(format, args...))
 }
-
-// dropNegations removes the keywords under which a schema that allows too much
-// would refuse too much.
-func dropNegations(s *jsontree.Value) {
-	s.Set("anyOf", cmp.Or(s.Get("anyOf"), s.Get("oneOf")))
-	s.Delete("oneOf", "not", "if", "then", "else", "maxContains", "unevaluatedItems", "unevaluatedProperties")
-}

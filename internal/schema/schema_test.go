@@ -39,7 +39,7 @@ func normalize(t rapid.TB, text string) *jsontree.Value {
 
 func validator(t rapid.TB, s *jsontree.Value) func(*jsontree.Value) bool {
 	t.Helper()
-	compiled, err := Compile(s)
+	compiled, _, err := Compile(s)
 	if err != nil {
 		t.Fatalf("%s: %v", s.JSON(), err)
 	}
@@ -76,6 +76,11 @@ func TestNormalize(t *testing.T) {
 		`{title: t, const: 1, x-nullable: true}`:                                  `{title: t, anyOf: [{const: 1}, {type: "null"}]}`,
 		`{"type":null,"description":[],"examples":"a","properties":[],"enum":[]}`: `{properties: {}}`,
 		`{type: null, maxItems: 1e30}`:                                            `{type: "null"}`,
+
+		`{type: boolean, enum: ["true", "False"], default: "false"}`: `{type: boolean, enum: [true, false], default: false}`,
+		`{type: array, items: {type: string}, enum: [a, b]}`:         `{type: array, items: {type: string, enum: [a, b]}}`,
+		`{type: array, enum: [[a], [b]]}`:                            `{type: array, enum: [[a], [b]]}`,
+		`{type: integer, enum: [Low, High]}`:                         `{enum: [Low, High]}`,
 
 		`{properties: {a: {items: [{const: 1}]}, b: {$ref: "#/properties/a/items/0"}}}`:                  `{properties: {a: {prefixItems: [{const: 1}]}, b: {$ref: "#/$defs/0"}}, $defs: {"0": {const: 1}}}`,
 		`{items: {$ref: "#n", definitions: {n: {id: "#n", const: 1}}}}`:                                  `{items: {$ref: "#/$defs/n"}, $defs: {n: {const: 1}}}`,

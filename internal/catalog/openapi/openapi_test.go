@@ -51,7 +51,7 @@ func compile(t rapid.TB, op Operation) *jsonschema.Schema {
 	if err != nil || len(op.InputSchema) > maxSchemaBytes {
 		t.Fatalf("%s: %v: %d bytes: %.200s", op.Name, err, len(op.InputSchema), op.InputSchema)
 	}
-	validator, err := schema.Compile(parsed)
+	validator, _, err := schema.Compile(parsed)
 	if err != nil {
 		t.Fatalf("%s: %v", op.Name, err)
 	}
@@ -439,4 +439,28 @@ func build(op Operation, arguments []byte) (route.Request, error) {
 		return route.Request{}, err
 	}
 	return op.Route.Build(tree, arguments, route.Reserved{})
+}
+
+// Published documents have each of these. Read strictly, they allow no value at all.
+func TestAContradictionRefusesNoCall(t *testing.T) {
+	const schemas = `Contact: {type: object, properties: {id: {type: integer}}}`
+	for _, tt := range []struct{ schema, good, bad string }{
+		{`{type: array, items: {type: string}, enum: [a, b]}`, `["a"]`, `["c"]`},
+		{`{type: boolean, enum: ["false", "true"]}`, `true`, `1`},
+		{`{type: string, pattern: "/^[a-z]+$/i"}`, `"abc"`, `1`},
+		{`{type: string, $ref: "#/components/schemas/Contact"}`, `{"id":1}`, `{"id":"a"}`},
+		{`{allOf: [{$ref: "#/components/schemas/Contact"}, {required: [id], properties: {id: {type: string}}}]}`, `{"id":"a"}`, `{}`},
+		{`{additionalProperties: false, required: [id]}`, `{"id":1}`, `{}`},
+		{`{additionalProperties: false, anyOf: [{$ref: "#/components/schemas/Contact"}]}`, `{"id":1}`, `1`},
+
+		// These are no contradictions.
+		{`{allOf: [{type: number}, {type: integer}]}`, `1`, `1.5`},
+		{`{type: string, pattern: "^/[a-z]+/"}`, `"/a/b"`, `"a"`},
+		{`{additionalProperties: false, properties: {a: {}}, anyOf: [{required: [a]}]}`, `{"a":1}`, `{"a":1,"b":1}`},
+	} {
+		op := only(t, post("application/json", `{properties: {x: `+tt.schema+`}}`), schemas)
+		if call(t, op, `{"x":`+tt.good+`}`) == "invalid" || call(t, op, `{"x":`+tt.bad+`}`) != "invalid" {
+			t.Errorf("%s must take %s and refuse %s, but became %s", tt.schema, tt.good, tt.bad, op.InputSchema)
+		}
+	}
 }

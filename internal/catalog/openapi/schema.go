@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 
 	"toolproxy/internal/jsontree"
@@ -54,7 +55,11 @@ func (c *converter) spend(bytes int) bool {
 
 // whole converts a schema that is not merged with any other.
 func (c *converter) whole(s *jsontree.Value, depth int) *jsontree.Value {
-	return dropReadOnly(c.convert(s, depth), nil)
+	s = dropReadOnly(c.convert(s, depth), nil)
+	if depth <= c.top { // nothing more will be merged into it
+		schema.Walk(s, dropContradictions)
+	}
+	return s
 }
 
 func (c *converter) convert(s *jsontree.Value, depth int) *jsontree.Value {
@@ -172,6 +177,9 @@ func (c *converter) keyword(s *jsontree.Value, m jsontree.Member, depth int) (ke
 	return kept
 }
 
+// inSlashes matches a pattern that was pasted from JavaScript, as in /^[a-z]+$/i.
+var inSlashes = regexp.MustCompile(`^/.+/[gimsu]*$`)
+
 // plain is keyword for one that holds no schema.
 func (c *converter) plain(m jsontree.Member, depth int) *jsontree.Value {
 	wordy := !c.bare && (!c.terse || depth <= 1)
@@ -186,7 +194,7 @@ func (c *converter) plain(m jsontree.Member, depth int) *jsontree.Value {
 	case "examples":
 		keep = wordy
 	case "pattern":
-		keep = len(m.Value.Text) <= maxValueBytes && schema.CanCheckPattern(m.Value.Text)
+		keep = len(m.Value.Text) <= maxValueBytes && schema.CanCheckPattern(m.Value.Text) && !inSlashes.MatchString(m.Value.Text)
 	case "uniqueItems", "readOnly", "deprecated":
 		keep = m.Value.Is(jsontree.True)
 	case "required":
@@ -274,4 +282,28 @@ func dropReadOnly(s *jsontree.Value, dropped []string) *jsontree.Value {
 		dropReadOnly(part, slices.Clip(dropped))
 	}
 	return s
+}
+
+// dropContradictions removes the rules of s that its other rules make impossible
+// to meet. The document is wrong there, and only the upstream knows how.
+func dropContradictions(s *jsontree.Value, _ int) {
+	// Merging has kept apart each type that shares no name with that of s.
+	isNumeric := func(s *jsontree.Value) bool {
+		return slices.ContainsFunc(s.Get("type").Strings(), func(name string) bool { return name == "integer" || name == "number" })
+	}
+	for _, part := range s.Get("allOf").Items() {
+		if part.Has("type") && part.Len() == 1 && (!isNumeric(s) || !isNumeric(part)) {
+			s.Delete("type")
+			part.Delete("type")
+		}
+	}
+	if s.Get("additionalProperties").Is(jsontree.False) && !s.Has("patternProperties") {
+		named := s.Get("required").Strings()
+		for _, branch := range s.Get("anyOf").Items() {
+			named = append(named, branch.Get("properties").Names()...)
+		}
+		if slices.ContainsFunc(named, func(name string) bool { return !s.Get("properties").Has(name) }) {
+			s.Delete("additionalProperties")
+		}
+	}
 }

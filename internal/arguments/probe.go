@@ -8,28 +8,37 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
-// prober finds the types that a schema allows at one place in a value.
+// prober finds the types that a schema allows at one place in the arguments. A
+// place is given by its route: a child's index at each level.
 //
 // It errs only towards allowing more: keywords such as "not" and "if" are passed
 // over, and so is everything once its steps run out. A type that it rules out is
 // therefore surely invalid, which is why mending cannot touch a valid value.
 type prober struct {
-	steps   int
-	text    string               // what thisString stands for
-	schemas []*jsonschema.Schema // those that the last probe met at its place
+	schema *jsonschema.Schema
+	root   *jsontree.Value
+	steps  int
+
+	text string    // what thisString stands for in the running probe
+	met  schemaSet // the schemas that it has met at its place
 }
 
-// probe returns what s allows at the end of route, and whether that includes the string text.
-func (p *prober) probe(s *jsonschema.Schema, v *jsontree.Value, route []int, text string) types {
-	p.text, p.schemas = text, p.schemas[:0]
-	allowed := p.allowed(s, v, route)
+func (c *compiled) prober(a Arguments) prober {
+	return prober{schema: c.root, root: a.Tree(), steps: stepLimit(len(a.text))}
+}
+
+// probe returns what is allowed at the end of route, which has thisString if the
+// string text is. It also returns the schemas that apply there.
+func (p *prober) probe(route []int, text string) (types, schemaSet) {
+	p.text, p.met = text, nil
+	allowed := p.allowed(p.schema, p.root, route)
 	if p.steps < 0 {
-		p.schemas = nil // some are missing
+		return allowed, nil // some are missing
 	}
-	return allowed
+	return allowed, p.met
 }
 
-// allowed follows route, a child's index at each level, from v.
+// allowed returns what s, as the schema of v, allows at the end of route.
 func (p *prober) allowed(s *jsonschema.Schema, v *jsontree.Value, route []int) types {
 	if p.steps--; p.steps < 0 {
 		return anything
@@ -41,13 +50,12 @@ func (p *prober) allowed(s *jsonschema.Schema, v *jsontree.Value, route []int) t
 	for _, part := range s.AllOf {
 		allowed &= p.allowed(part, v, route)
 	}
-	allowed &= p.allowedByAny(s.AnyOf, v, route) & p.allowedByAny(s.OneOf, v, route)
-	return allowed
+	return allowed & p.allowedByAny(s.AnyOf, v, route) & p.allowedByAny(s.OneOf, v, route)
 }
 
 func (p *prober) allowedByOwnKeywords(s *jsonschema.Schema, v *jsontree.Value, route []int) types {
 	if len(route) == 0 {
-		p.schemas = append(p.schemas, s)
+		p.met = append(p.met, s)
 		if p.steps -= len(choicesOf(s)) / 16; allowsString(s, p.text) {
 			return ownTypes(s) | absent | thisString
 		}
@@ -66,7 +74,42 @@ func (p *prober) allowedByOwnKeywords(s *jsonschema.Schema, v *jsontree.Value, r
 	return allowed
 }
 
-// allowedByAny joins the branches that v can mean, or all of them if it means none.
+// childSchemas appends the schemas that s itself applies to child i of parent.
+func childSchemas(out []*jsonschema.Schema, s *jsonschema.Schema, parent *jsontree.Value, i int) []*jsonschema.Schema {
+	if parent.Kind == jsontree.Array {
+		if i < len(s.PrefixItems) {
+			return append(out, s.PrefixItems[i])
+		}
+		return appendSchema(out, s.Items2020)
+	}
+	name, before := parent.Children()[i].Name, len(out)
+	out = appendSchema(out, s.Properties[name])
+	for pattern, schema := range s.PatternProperties {
+		if pattern.MatchString(name) {
+			out = append(out, schema)
+		}
+	}
+	if len(out) > before {
+		return out
+	}
+	return appendSchema(out, s.AdditionalProperties)
+}
+
+// never is the schema that allows nothing.
+var never = &jsonschema.Schema{Bool: new(false)}
+
+// appendSchema appends a keyword's value if it is a schema or false.
+func appendSchema(out []*jsonschema.Schema, keyword any) []*jsonschema.Schema {
+	if schema, _ := keyword.(*jsonschema.Schema); schema != nil {
+		return append(out, schema)
+	}
+	if keyword == false {
+		return append(out, never)
+	}
+	return out
+}
+
+// allowedByAny joins the branches that v may be meant for, or all of them if it fits none.
 func (p *prober) allowedByAny(branches []*jsonschema.Schema, v *jsontree.Value, route []int) (allowed types) {
 	if len(branches) == 0 {
 		return anything
