@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 )
 
@@ -15,8 +16,8 @@ type credential struct {
 	secret   string
 	literals [][]byte // itself, and its base64
 	// escaped matches it however its punctuation is escaped, and is nil if it has
-	// none. It is run only on text that holds anchor, its longest plain part.
-	escaped *regexp.Regexp
+	// none. It is compiled and run only for text that holds anchor, its longest plain part.
+	escaped func() *regexp.Regexp
 	anchor  []byte
 }
 
@@ -36,11 +37,14 @@ func newCredential(secret string) *credential {
 			c.anchor = []byte(part)
 		}
 	}
-	var pattern strings.Builder
-	for _, char := range secret {
-		pattern.WriteString(spellingsOf(char))
-	}
-	c.escaped, _ = regexp.Compile(pattern.String()) // one too long for that is still found as it is
+	c.escaped = sync.OnceValue(func() *regexp.Regexp {
+		var pattern strings.Builder
+		for _, char := range secret {
+			pattern.WriteString(spellingsOf(char))
+		}
+		compiled, _ := regexp.Compile(pattern.String()) // one too long for that is still found as it is
+		return compiled
+	})
 	return c
 }
 
@@ -72,17 +76,24 @@ func (c *credential) isIn(text []byte) bool {
 }
 
 func (c *credential) isEscapedIn(text []byte) bool {
-	return c.escaped != nil && bytes.Contains(text, c.anchor) && c.escaped.Match(text)
+	return c.escaped != nil && bytes.Contains(text, c.anchor) && c.escaped() != nil && c.escaped().Match(text)
 }
 
-func (c *credential) mask(text []byte) []byte {
+// mask copies text only if the credential is in it. With keepLength, a mask is cut or padded to the length of what it hides.
+func (c *credential) mask(text []byte, keepLength bool) []byte {
+	cover := func(found []byte) []byte {
+		if keepLength {
+			return []byte(Mask + strings.Repeat("*", len(found)))[:len(found)]
+		}
+		return []byte(Mask)
+	}
 	for _, literal := range c.literals {
 		if bytes.Contains(text, literal) {
-			text = bytes.ReplaceAll(text, literal, []byte(Mask))
+			text = bytes.ReplaceAll(text, literal, cover(literal))
 		}
 	}
 	if c.isEscapedIn(text) {
-		return c.escaped.ReplaceAllLiteral(text, []byte(Mask))
+		return c.escaped().ReplaceAllFunc(text, cover)
 	}
 	return text
 }

@@ -2,6 +2,7 @@
 package redact
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -24,7 +25,7 @@ const (
 // Redactor masks the credentials that it knows. The zero value knows none, and
 // all methods are safe for concurrent use.
 type Redactor struct {
-	all atomic.Pointer[[]*credential]
+	all atomic.Pointer[list]
 	// A Redactor from With knows its parent's credentials, and those of one caller.
 	parent  *Redactor
 	callers []*credential
@@ -33,6 +34,18 @@ type Redactor struct {
 	configured []*credential
 	retired    []*credential
 	tokens     map[string][]*credential // by owner
+}
+
+// list is all that a Redactor knows at one time. It never changes.
+type list struct {
+	credentials []*credential
+	inherited   *list // the parent's list that it was made from
+}
+
+// newList puts the longest first, so that a credential which holds another is masked whole.
+func newList(all []*credential, inherited *list) *list {
+	slices.SortFunc(all, func(a, b *credential) int { return len(b.secret) - len(a.secret) })
+	return &list{all, inherited}
 }
 
 // New returns a Redactor that knows the given credentials.
@@ -101,13 +114,7 @@ func (r *Redactor) publish() {
 	for _, tokens := range r.tokens {
 		all = append(all, tokens...)
 	}
-	r.all.Store(new(longestFirst(all)))
-}
-
-// longestFirst has a credential that holds another masked whole.
-func longestFirst(all []*credential) []*credential {
-	slices.SortFunc(all, func(a, b *credential) int { return len(b.secret) - len(a.secret) })
-	return all
+	r.all.Store(newList(all, nil))
 }
 
 // String returns text with every credential masked.
@@ -122,19 +129,26 @@ func (r *Redactor) String(text string) string {
 // there is one in it. For JSON, see JSON.
 func (r *Redactor) Bytes(text []byte) []byte {
 	for _, c := range r.known() {
-		text = c.mask(text)
+		text = c.mask(text, false)
 	}
 	return text
 }
 
-func (r *Redactor) known() []*credential {
-	if r.parent != nil {
-		return longestFirst(slices.Concat(r.callers, r.parent.known()))
+func (r *Redactor) known() []*credential { return r.current().credentials }
+
+var none list
+
+// current sorts a caller's credentials in among its parent's only when those have changed.
+func (r *Redactor) current() *list {
+	all := cmp.Or(r.all.Load(), &none)
+	if r.parent == nil {
+		return all
 	}
-	if all := r.all.Load(); all != nil {
-		return *all
+	if inherited := r.parent.current(); all.inherited != inherited {
+		all = newList(slices.Concat(r.callers, inherited.credentials), inherited)
+		r.all.Store(all)
 	}
-	return nil
+	return all
 }
 
 func (r *Redactor) finds(text []byte) bool {

@@ -75,3 +75,16 @@ func FuzzJSON(f *testing.F) {
 		}
 	})
 }
+
+func TestACallersRedactorKnowsWhatItsParentLearnsLater(t *testing.T) {
+	shared := New()
+	own := shared.With("callers-secret")
+	before := own.String("callers-secret with-callers-secret")
+	shared.Learn("api", "with-callers-secret")
+	if after := own.String("callers-secret with-callers-secret"); before != Mask+" with-"+Mask || after != Mask+" "+Mask {
+		t.Errorf("got %q, and then %q", before, after)
+	}
+	if got := shared.String("callers-secret"); got != "callers-secret" {
+		t.Errorf("the parent made %q of a caller's credential", got)
+	}
+}

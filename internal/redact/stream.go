@@ -35,11 +35,7 @@ func (s *stream) Read(p []byte) (int, error) {
 		n, s.err = s.source.Read(p)
 		s.text, s.read = append(append(s.text[:0], s.text[s.ready:]...), p[:n]...), 0
 		for _, c := range s.known {
-			if s.keepLength {
-				c.overwrite(s.text)
-			} else {
-				s.text = c.mask(s.text)
-			}
+			s.text = c.mask(s.text, s.keepLength)
 		}
 		s.ready = len(s.text)
 		if s.err != io.EOF { //nolint:errorlint // a wrapped EOF is a cut-off body
@@ -48,32 +44,11 @@ func (s *stream) Read(p []byte) (int, error) {
 			}
 		}
 	}
-	if s.read == s.ready {
-		return 0, s.err
-	}
 	n := copy(p, s.text[s.read:s.ready])
-	s.read += n
-	return n, nil
-}
-
-// overwrite is mask in place.
-func (c *credential) overwrite(text []byte) {
-	fill := func(found []byte) { copy(found, Mask+strings.Repeat("*", len(found))) }
-	for _, literal := range c.literals {
-		for rest := text; ; {
-			at := bytes.Index(rest, literal)
-			if at < 0 {
-				break
-			}
-			fill(rest[at : at+len(literal)])
-			rest = rest[at+len(literal):]
-		}
+	if s.read += n; s.read < s.ready {
+		return n, nil
 	}
-	if c.isEscapedIn(text) {
-		for _, found := range c.escaped.FindAll(text, -1) {
-			fill(found)
-		}
-	}
+	return n, s.err
 }
 
 // mayStartAt returns the first place from which the rest of text may be the start of the credential.
