@@ -40,7 +40,7 @@ func (c *Catalog) Passthrough(at int) *Passthrough {
 
 func (state *sourceState) operations(u *config.Upstream) (all []passthrough.Operation) {
 	for _, t := range state.tools {
-		all = append(all, passthrough.Operation{Tool: t.Name, Effect: t.Effect, Route: t.Route, Fixed: t.FixedArguments.JSON()})
+		all = append(all, passthrough.Operation{Tool: t.Name, Effect: t.Effect, Route: t.Route, Fixed: t.FixedArguments})
 	}
 	if state.document == nil {
 		return all

@@ -22,22 +22,6 @@ type field struct {
 	value *jsontree.Value
 }
 
-// fixedFields says where a tool puts each of its fixed arguments.
-func fixedFields(r *route.Route, fixed *jsontree.Value) (fields []field) {
-	for _, m := range fixed.Members() {
-		f := field{m.Name, route.InQuery, m.Value}
-		if i := slices.IndexFunc(r.Parameters, func(p route.Parameter) bool { return p.Argument == m.Name }); i >= 0 {
-			f.name, f.in = r.Parameters[i].Name, r.Parameters[i].In
-		} else if slices.Contains(r.PathArguments(), m.Name) {
-			f.in = route.InPath
-		} else if r.BodyArguments([]string{m.Name}) != nil {
-			f.in = route.InBody
-		}
-		fields = append(fields, f)
-	}
-	return fields
-}
-
 // keepsFixed reports whether a request gives each fixed argument its value, and
 // nowhere another. The request is the caller's own, so it is never corrected.
 func (p *pattern) keepsFixed(r *tool.HTTPRequest, query []field) bool {
@@ -57,7 +41,7 @@ func (p *pattern) keepsFixed(r *tool.HTTPRequest, query []field) bool {
 			}
 		}
 		for _, f := range given {
-			if sameField(fixed.name, f.name) && !fixed.equals(f.value) {
+			if route.SameField(fixed.name, f.name) && !fixed.equals(f.value) {
 				return false
 			}
 			found = found || f.name == fixed.name && f.in == fixed.in
@@ -96,7 +80,7 @@ func (p *pattern) bodyFields(r *tool.HTTPRequest) (fields []field, readable bool
 	var members map[string]jsontext.Value
 	err := json.Unmarshal(r.Body, &members) // it refuses a name that is given twice
 	for name, text := range members {
-		if slices.ContainsFunc(p.fixed, func(fixed field) bool { return sameField(fixed.name, name) }) {
+		if slices.ContainsFunc(p.fixed, func(fixed field) bool { return route.SameField(fixed.name, name) }) {
 			value, _ := jsontree.Parse(text)
 			fields = append(fields, field{name, route.InBody, value})
 		}
@@ -126,5 +110,3 @@ func formFields(encoded string, in route.Location) (fields []field, readable boo
 	}
 	return fields, err == nil
 }
-
-func sameField(a, b string) bool { return route.Reserved{Query: url.Values{a: nil}}.HasField(b) }

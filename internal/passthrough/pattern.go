@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync"
 
-	"toolproxy/internal/jsontree"
 	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream/httpapi/route"
 )
@@ -30,11 +29,14 @@ type pattern struct {
 var placeholder = regexp.MustCompile(`\{[^{}]*\}`)
 
 func newPattern(op Operation) *pattern {
-	fixed, _ := jsontree.Parse(op.Fixed) // nil reads as empty
 	template, query, _ := strings.Cut(op.Route.Path, "?")
 	template = exactly(template)
 	lenient, _ := leniently(template)
-	p := &pattern{Operation: op, words: placeholder.Split(lenient, -1), query: map[string]*regexp.Regexp{}, fixed: fixedFields(op.Route, fixed)}
+	p := &pattern{Operation: op, words: placeholder.Split(lenient, -1), query: map[string]*regexp.Regexp{}}
+	for _, m := range op.Fixed.Members() {
+		place := op.Route.ParameterOf(m.Name)
+		p.fixed = append(p.fixed, field{place.Name, place.In, m.Value})
+	}
 	for segment := range strings.SplitSeq(lenient, "/") {
 		switch text := placeholder.ReplaceAllString(segment, ""); text {
 		case segment:
@@ -47,8 +49,8 @@ func newPattern(op Operation) *pattern {
 	}
 	p.exact = sync.OnceValue(func() *regexp.Regexp {
 		return compile(template, "", func(name string) string {
-			parameter := parameterNamed(op.Route, name)
-			value, keepsSlashes := fixed.Get(parameter.Argument), parameter.Style == route.AllowReserved
+			parameter := route.PathParameter(op.Route.Parameters, name)
+			value, keepsSlashes := op.Fixed.Get(parameter.Argument), parameter.Style == route.AllowReserved
 			switch {
 			case value != nil && keepsSlashes:
 				return regexp.QuoteMeta(strings.TrimPrefix(value.Scalar(), "/"))
@@ -73,7 +75,7 @@ func newPattern(op Operation) *pattern {
 	pairs, _ := url.ParseQuery(query)
 	for name, values := range pairs {
 		p.query[name] = compile(values[0], "", func(argument string) string {
-			if value := fixed.Get(argument); value != nil {
+			if value := op.Fixed.Get(argument); value != nil {
 				return regexp.QuoteMeta(value.Scalar())
 			}
 			return ".*"
@@ -84,13 +86,6 @@ func newPattern(op Operation) *pattern {
 
 func spansSegments(p route.Parameter) bool {
 	return p.In == route.InPath && p.Style == route.AllowReserved
-}
-
-func parameterNamed(r *route.Route, name string) route.Parameter {
-	if i := slices.IndexFunc(r.Parameters, func(p route.Parameter) bool { return p.In == route.InPath && p.Name == name }); i >= 0 {
-		return r.Parameters[i]
-	}
-	return route.Parameter{Argument: name}
 }
 
 // compile makes an expression of a template, with fill's in the place of each {name}.
@@ -126,7 +121,7 @@ func (p *pattern) matches(r *tool.HTTPRequest, path path) bool {
 	}
 	query, ok := formFields(r.Query, route.InQuery)
 	for name, wanted := range p.query {
-		given := slices.DeleteFunc(slices.Clone(query), func(f field) bool { return !sameField(name, f.name) })
+		given := slices.DeleteFunc(slices.Clone(query), func(f field) bool { return !route.SameField(name, f.name) })
 		ok = ok && len(given) == 1 && given[0].name == name && wanted.MatchString(given[0].value.Scalar())
 	}
 	return ok && p.keepsFixed(r, query)

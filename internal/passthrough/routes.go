@@ -8,8 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-
+	"toolproxy/internal/jsontree"
 	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream/httpapi/route"
 )
@@ -19,7 +18,7 @@ type Operation struct {
 	Tool   string // empty if include or exclude leaves the operation out
 	Effect tool.Effect
 	Route  *route.Route
-	Fixed  jsontext.Value // its fixed arguments, or nil
+	Fixed  *jsontree.Value // its fixed arguments, or nil
 }
 
 // Routes are one upstream's operations, the most specific first.
@@ -97,12 +96,11 @@ func refusal(cause string) *tool.Failure {
 // overridesRoute finds the conventions by which servers let a request stand for another.
 func overridesRoute(r *tool.HTTPRequest) bool {
 	for name := range r.Header {
-		switch strings.ReplaceAll(strings.ToLower(name), "_", "-") {
-		case "x-http-method-override", "x-http-method", "x-method-override", "x-original-url", "x-rewrite-url":
+		if route.IsOverride(name) {
 			return true
 		}
 	}
-	isOverride := func(f field) bool { return sameField("_method", f.name) }
+	isOverride := func(f field) bool { return route.SameField("_method", f.name) }
 	query, _ := formFields(r.Query, route.InQuery)
 	if slices.ContainsFunc(query, isOverride) {
 		return true
@@ -112,16 +110,4 @@ func overridesRoute(r *tool.HTTPRequest) bool {
 	}
 	form, _ := formFields(string(r.Body), route.InBody)
 	return slices.ContainsFunc(form, isOverride)
-}
-
-// EffectOf is the effect of a request that is no tool's.
-func EffectOf(method string) tool.Effect {
-	switch method {
-	case http.MethodGet, http.MethodHead, http.MethodOptions:
-		return tool.Read
-	case http.MethodPut, http.MethodDelete:
-		return tool.Idempotent
-	default:
-		return tool.Write
-	}
 }

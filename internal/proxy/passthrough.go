@@ -18,9 +18,9 @@ import (
 	"toolproxy/internal/catalog"
 	"toolproxy/internal/classify"
 	"toolproxy/internal/config"
-	"toolproxy/internal/passthrough"
 	"toolproxy/internal/telemetry"
 	"toolproxy/internal/tool"
+	"toolproxy/internal/upstream/httpapi/route"
 )
 
 // findRoute is findTool's lookup for a request that is passed through.
@@ -28,7 +28,7 @@ func (p *Proxy) findRoute(c *call) *tool.Failure {
 	c.telemetry.Label = telemetry.PassedRequests
 	for {
 		c.catalog = p.catalog.Load()
-		found, failure := c.catalog.route(c.HTTP, c.Client)
+		found, failure := c.catalog.entryFor(c.HTTP, c.Client)
 		if failure != nil {
 			c.Tool = "http:" + c.HTTP.Upstream
 			c.Arguments = c.identity(false)
@@ -48,7 +48,7 @@ func (p *Proxy) findRoute(c *call) *tool.Failure {
 	}
 }
 
-func (cat *snapshot) route(r *tool.HTTPRequest, client *tool.Client) (entry, *tool.Failure) {
+func (cat *snapshot) entryFor(r *tool.HTTPRequest, client *tool.Client) (entry, *tool.Failure) {
 	at := slices.IndexFunc(cat.config.Upstreams, func(u *config.Upstream) bool { return u.Name == r.Upstream && u.Passthrough })
 	if at < 0 {
 		return entry{}, tool.Invalid("there is no such upstream with passthrough: on")
@@ -62,7 +62,7 @@ func (cat *snapshot) route(r *tool.HTTPRequest, client *tool.Client) (entry, *to
 	case failure != nil:
 		return entry{}, failure
 	case name == "":
-		return entry{Tool: served.Others[passthrough.EffectOf(r.Method)], upstream: cat.upstreams[at], load: &cat.upstreams[at].passedLoad}, nil
+		return entry{Tool: served.Others[route.EffectOf(r.Method)], upstream: cat.upstreams[at], load: &cat.upstreams[at].passedLoad}, nil
 	case cat.tools[name] == nil || cat.tools[name].Upstream != r.Upstream:
 		return entry{}, notYet
 	default:

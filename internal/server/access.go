@@ -3,110 +3,89 @@ package server
 import (
 	"crypto/sha256"
 	"crypto/subtle"
-	"fmt"
-	"html"
 	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
-	"strconv"
 	"strings"
 
 	"toolproxy/internal/config"
 	"toolproxy/internal/tool"
 )
 
-// handler is a route whose caller is known.
-type handler func(w http.ResponseWriter, r *http.Request, client *tool.Client)
+// handler serves a route whose caller is known. If it returns a refusal, it has sent nothing.
+type handler func(w http.ResponseWriter, r *http.Request, client *tool.Client) *refusal
 
-// forClients guards a route that any client may use.
-func (s *Server) forClients(next handler) http.HandlerFunc { return s.guard(next, false) }
+// access says who may use a route, and where the key may be.
+type access int
 
-func (s *Server) forAdmins(next handler) http.HandlerFunc { return s.guard(s.adminOnly(next), false) }
+const (
+	forClients access = iota
+	forAdmins
+	// forPanel is for admins. The key may be a Basic password, so that a browser can ask for it.
+	forPanel
+	// forSDKs is for clients. The key may be wherever an SDK puts its API key.
+	forSDKs
+)
 
-// forPanel guards /debug, which also takes the key as a Basic password, so that
-// a browser can ask for it.
-func (s *Server) forPanel(next handler) http.HandlerFunc { return s.guard(s.adminOnly(next), true) }
-
-func (s *Server) adminOnly(next handler) handler {
-	return func(w http.ResponseWriter, r *http.Request, client *tool.Client) {
-		if client.Admin {
-			next(w, r, client)
-			return
-		}
-		status := http.StatusForbidden
-		// After a 403, a browser would keep sending the same password, and never ask for another.
-		if _, _, fromBrowser := r.BasicAuth(); fromBrowser && r.URL.Path == "/debug" {
-			status = http.StatusUnauthorized
-			w.Header().Set("WWW-Authenticate", challenge(true))
-		}
-		s.deny(w, r, status, "This route needs a client with admin: true.")
-	}
-}
-
-func (s *Server) guard(next handler, takesBasic bool) http.HandlerFunc {
+func (s *Server) guard(level access, serve handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		keys := s.keyring()
-		open := len(keys.hashes) == 0
-		// A browser adds a Basic password by itself, whichever page makes the request.
-		// MCP has a server refuse other origins in any case.
-		if (open || takesBasic || r.URL.Path == "/mcp") && isCrossOrigin(r) {
-			s.deny(w, r, http.StatusForbidden, "Requests from a web page of another origin are refused.")
-			return
+		client, _, refused := s.authorize(w, r, level)
+		if refused == nil {
+			refused = serve(w, r, client)
 		}
-		if open && !s.NoAuth && !IsLoopback(r.Host) {
-			s.deny(w, r, http.StatusForbidden, "With no key set, the proxy answers only to localhost and loopback addresses. Set TOOLPROXY_API_KEY, or start it with --no-auth.")
-			return
-		}
-		client, key := tool.Anonymous, ""
-		if !open {
-			key = presentedKey(r, takesBasic)
-			client = keys.find(key)
-		}
-		if client == nil {
-			w.Header().Set("WWW-Authenticate", challenge(takesBasic))
-			s.deny(w, r, http.StatusUnauthorized, "The key is missing or wrong. Send it as: Authorization: Bearer KEY.")
-			return
-		}
-		if caller, ok := s.withUser(w, r, client, key); ok {
-			next(w, r, caller)
-		}
+		s.sendRefusal(w, r, refused)
 	}
 }
 
-// deny refuses access. A person who has opened the panel gets a page, and not JSON.
-func (s *Server) deny(w http.ResponseWriter, r *http.Request, status int, message string) {
-	if !strings.HasPrefix(r.URL.Path, "/debug") || !strings.Contains(r.Header.Get("Accept"), "text/html") {
-		s.refuse(w, status, message)
-		return
+// authorize returns the caller of a request, and the key that it showed.
+func (s *Server) authorize(w http.ResponseWriter, r *http.Request, level access) (client *tool.Client, key string, refused *refusal) {
+	keys := s.keyring()
+	open := len(keys.hashes) == 0
+	switch {
+	// A browser adds a Basic password by itself, whichever page makes the request.
+	// MCP has a server refuse other origins in any case.
+	case (open || level == forPanel || r.URL.Path == "/mcp") && isCrossOrigin(r):
+		return nil, "", refuse(http.StatusForbidden, "Requests from a web page of another origin are refused.")
+	case open && !s.NoAuth && !IsLoopback(r.Host):
+		return nil, "", refuse(http.StatusForbidden, "With no key set, the proxy answers only to localhost and loopback addresses. Set TOOLPROXY_API_KEY, or start it with --no-auth.")
+	case open:
+		client = tool.Anonymous
+	default:
+		client, key = keys.find(presentedKey(r, level))
 	}
-	if status == http.StatusUnauthorized {
-		message = "The key is missing, wrong or not an admin's. Reload the page, and give an admin's key as the password, with any user name."
+	if client == nil && level == forSDKs {
+		client, key = keys.find(possibleKeys(r, keys.config)...)
 	}
-	s.Telemetry.Rejected(strconv.Itoa(status))
-	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.Header().Set("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'")
-	w.WriteHeader(status)
-	_, _ = fmt.Fprintf(w, deniedPage, html.EscapeString(message))
+	if client == nil {
+		return nil, "", askForKey(w, level, "The key is missing or wrong. Send it as: Authorization: Bearer KEY.")
+	}
+	client, refused = s.withUser(r.Header, client, key)
+	if refused != nil || client.Admin || level == forClients || level == forSDKs {
+		return client, key, refused
+	}
+	const notAdmin = "This route needs a client with admin: true."
+	// After a 403, a browser would keep sending the same password, and never ask for another.
+	if _, _, fromBrowser := r.BasicAuth(); fromBrowser && r.URL.Path == "/debug" {
+		return nil, "", askForKey(w, level, notAdmin)
+	}
+	return nil, "", refuse(http.StatusForbidden, notAdmin)
 }
 
-const deniedPage = `<!doctype html>
-<html lang="en"><meta name="viewport" content="width=device-width"><meta name="color-scheme" content="light dark">
-<title>toolproxy</title><h1>The panel is closed to you</h1><p>%s</p></html>
-`
-
-func challenge(takesBasic bool) string {
-	if takesBasic {
-		return `Basic realm="toolproxy", charset="UTF-8"`
+func askForKey(w http.ResponseWriter, level access, message string) *refusal {
+	challenge := `Bearer realm="toolproxy"`
+	if level == forPanel {
+		challenge = `Basic realm="toolproxy", charset="UTF-8"`
 	}
-	return `Bearer realm="toolproxy"`
+	w.Header().Set("WWW-Authenticate", challenge)
+	return &refusal{http.StatusUnauthorized, message}
 }
 
-func presentedKey(r *http.Request, takesBasic bool) string {
+func presentedKey(r *http.Request, level access) string {
 	if scheme, key, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		return strings.TrimSpace(key)
 	}
-	if _, password, ok := r.BasicAuth(); ok && takesBasic {
+	if _, password, ok := r.BasicAuth(); ok && level == forPanel {
 		return password
 	}
 	return ""
@@ -132,14 +111,17 @@ func (s *Server) keyring() *keyring {
 	return keys
 }
 
-func (k *keyring) find(key string) (client *tool.Client) {
-	presented := sha256.Sum256([]byte(key))
-	for i := range k.hashes {
-		if subtle.ConstantTimeCompare(presented[:], k.hashes[i][:]) == 1 {
-			client = &k.config.Clients[i].Client
+// find returns the first of the presented keys that is a client's, with that client.
+func (k *keyring) find(presented ...string) (*tool.Client, string) {
+	for _, key := range presented {
+		hash := sha256.Sum256([]byte(key))
+		for i := range k.hashes {
+			if subtle.ConstantTimeCompare(hash[:], k.hashes[i][:]) == 1 {
+				return &k.config.Clients[i].Client, key
+			}
 		}
 	}
-	return client
+	return nil, ""
 }
 
 // isCrossOrigin reports whether a web page of another origin made the request.

@@ -23,8 +23,8 @@ type callBody struct {
 	Step           id             `json:"step"`
 	IdempotencyKey id             `json:"idempotency_key"`
 	Deadline       deadline       `json:"deadline"`
-	// Error is for a report: the text of the failure, if there was one.
-	Error *string `json:"error"`
+	// Error is for a report: the text of the failure. It is empty or absent for a success.
+	Error string `json:"error"`
 	// Result is for a report too: what the tool returned. It is only compared with earlier ones.
 	Result jsontext.Value `json:"result"`
 }
@@ -56,6 +56,7 @@ func (b *callBody) call() tool.Call {
 	}
 }
 
+// expected says what each field takes, for the message about a wrong one.
 var expected = map[string]string{
 	"tool": "a string", "error": "a string",
 	"session": "a string or a number", "step": "a string or a number", "idempotency_key": "a string or a number",
@@ -63,12 +64,11 @@ var expected = map[string]string{
 }
 
 func explainBodyError(err error) error {
-	var syntax *jsontext.SyntacticError
-	if errors.As(err, &syntax) {
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		return fmt.Errorf("the body is not valid JSON: %.200v, at byte %d", syntax.Err.Error(), syntax.ByteOffset)
 	}
-	var meaning *json.SemanticError
-	if !errors.As(err, &meaning) || meaning.JSONPointer == "" {
+	meaning, ok := errors.AsType[*json.SemanticError](err)
+	if !ok || meaning.JSONPointer == "" {
 		return errors.New(`the body must be a JSON object, such as {"tool": "...", "arguments": {...}}`)
 	}
 	field := meaning.JSONPointer.LastToken()

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -15,44 +14,31 @@ import (
 const maxCredentialBytes = 16 << 10
 
 // withUser returns the client as it acts in one request: for the user that it names,
-// with the credentials that the config takes from it. Key is the proxy's key that
-// the request showed. If it returns false, it has refused the request.
-func (s *Server) withUser(w http.ResponseWriter, r *http.Request, client *tool.Client, key string) (*tool.Client, bool) {
-	user := r.Header.Get(tool.UserHeader)
-	wanted := s.Proxy.Config().CallerHeaders
-	if problem := checkUserHeaders(r.Header, wanted, key); problem != "" {
-		s.refuse(w, http.StatusBadRequest, problem)
-		return nil, false
+// with the credentials that the config takes from it. Key is the proxy's key that the request showed.
+func (s *Server) withUser(header http.Header, client *tool.Client, key string) (*tool.Client, *refusal) {
+	user, wanted := header.Get(tool.UserHeader), s.Proxy.Config().CallerHeaders
+	// With two values, a gateway and the proxy could each go by another.
+	if len(header[tool.UserHeader]) > 1 || !utf8.ValidString(user) {
+		return nil, refuse(http.StatusBadRequest, "Give %s once, as UTF-8 text.", tool.UserHeader)
 	}
 	if user == "" && len(wanted) == 0 {
-		return client, true
+		return client, nil
 	}
 	caller := *client
 	caller.User, caller.Credentials = user, map[string]string{}
 	for _, name := range wanted {
-		if text := r.Header.Get(name); text != "" {
+		switch text := header.Get(name); {
+		case len(header[name]) > 1:
+			return nil, refuse(http.StatusBadRequest, "Give the header %s once.", name)
+		case len(text) > maxCredentialBytes:
+			return nil, refuse(http.StatusBadRequest, "The header %s is over the limit of %d bytes for a credential.", name, maxCredentialBytes)
+		case name != tool.UserHeader && holdsKey(text, key):
+			return nil, refuse(http.StatusBadRequest, "The header %s holds the proxy's own key, which is never passed on. Send the user's credential in it.", name)
+		case text != "":
 			caller.Credentials[name] = text
 		}
 	}
-	return &caller, s.idFits(w, "user id", user)
-}
-
-func checkUserHeaders(header http.Header, credentials []string, key string) (problem string) {
-	// With two values, a gateway and the proxy could each go by another.
-	if users := header[tool.UserHeader]; len(users) > 1 || len(users) == 1 && !utf8.ValidString(users[0]) {
-		return "Give " + tool.UserHeader + " once, as UTF-8 text."
-	}
-	for _, name := range credentials {
-		switch text := header.Get(name); {
-		case len(header[name]) > 1:
-			return "Give the header " + name + " once."
-		case len(text) > maxCredentialBytes:
-			return fmt.Sprintf("The header %s is over the limit of %d bytes for a credential.", name, maxCredentialBytes)
-		case name != tool.UserHeader && holdsKey(text, key):
-			return "The header " + name + " holds the proxy's own key, which is never passed on. Send the user's credential in it."
-		}
-	}
-	return ""
+	return &caller, s.checkID("user id", user)
 }
 
 // holdsKey looks for a short key only as a whole word, as it may be part of a token by chance.

@@ -12,55 +12,62 @@ import (
 	"toolproxy/internal/tool"
 )
 
-func (s *Server) invoke(w http.ResponseWriter, r *http.Request, client *tool.Client) {
-	s.serveCall(w, r, client, func(call tool.Call, _ *callBody) tool.Outcome { return s.Proxy.Invoke(r.Context(), call) })
+func (s *Server) invoke(ctx context.Context, call tool.Call, _ *callBody) tool.Outcome {
+	return s.Proxy.Invoke(ctx, call)
 }
 
-func (s *Server) checkLocal(w http.ResponseWriter, r *http.Request, client *tool.Client) {
-	s.serveCall(w, r, client, func(call tool.Call, _ *callBody) tool.Outcome { return s.Proxy.CheckLocal(r.Context(), call) })
+func (s *Server) checkLocal(ctx context.Context, call tool.Call, _ *callBody) tool.Outcome {
+	return s.Proxy.CheckLocal(ctx, call)
 }
 
-func (s *Server) reportLocal(w http.ResponseWriter, r *http.Request, client *tool.Client) {
-	s.serveCall(w, r, client, func(call tool.Call, body *callBody) tool.Outcome {
-		report := tool.Report{Output: body.Result}
-		// Runtimes with no optional fields send an empty error for a success.
-		if body.Error != nil && *body.Error != "" {
-			report.Failed, report.Error = true, *body.Error
+func (s *Server) reportLocal(ctx context.Context, call tool.Call, body *callBody) tool.Outcome {
+	return s.Proxy.FinishLocal(ctx, call, tool.Report{Output: body.Result, Failed: body.Error != "", Error: body.Error})
+}
+
+// oneCall reads a call from the request, and replies with what run makes of it.
+func (s *Server) oneCall(run func(context.Context, tool.Call, *callBody) tool.Outcome) handler {
+	return func(w http.ResponseWriter, r *http.Request, client *tool.Client) *refusal {
+		data, lease, refused := s.readBody(r)
+		if refused != nil {
+			return refused
 		}
-		return s.Proxy.FinishLocal(r.Context(), call, report)
-	})
+		defer lease.Release()
+		body, err := parseCallBody(data, s.limits().MaxJSONDepth)
+		if err != nil {
+			return refuse(http.StatusBadRequest, "This is not a call: %v.", err)
+		}
+		call := body.call()
+		if refused := s.completeCall(r, client, &call); refused != nil {
+			return refused
+		}
+		outcome := run(r.Context(), call, &body)
+		return s.sendOutcome(w, callStatus(&outcome), &outcome)
+	}
 }
 
-// serveCall reads one call from the request, and replies with what run makes of it.
-func (s *Server) serveCall(w http.ResponseWriter, r *http.Request, client *tool.Client, run func(call tool.Call, body *callBody) tool.Outcome) {
-	data, lease, ok := s.readBody(w, r)
-	if !ok {
-		return
+// callStatus is 200 even for a call that failed: the request itself was in order.
+func callStatus(o *tool.Outcome) int {
+	if o.KeyMismatch {
+		return http.StatusUnprocessableEntity
 	}
-	defer lease.Release()
-	body, err := parseCallBody(data, s.Proxy.Config().Limits.MaxJSONDepth)
-	if err != nil {
-		s.refuse(w, http.StatusBadRequest, "This is not a call: "+err.Error()+".")
-		return
-	}
-	if call := body.call(); s.completeCall(w, r, client, &call) {
-		outcome := run(call, &body)
-		s.replyOutcome(w, &outcome)
-	}
+	return http.StatusOK
 }
 
 // hook serves one coding agent's hooks. They always get a 200, since anything
 // else would show as an error in the user's agent.
 func (s *Server) hook(answer func(context.Context, hooks.Guard, *tool.Client, io.Reader, *buffer.Allowance) jsontext.Value) handler {
-	return func(w http.ResponseWriter, r *http.Request, client *tool.Client) {
-		ctx, cancel := context.WithTimeout(r.Context(), s.Proxy.Config().Limits.RequestTimeout)
+	return func(w http.ResponseWriter, r *http.Request, client *tool.Client) *refusal {
+		ctx, cancel := context.WithTimeout(r.Context(), s.limits().RequestTimeout)
 		defer cancel()
-		s.send(w, http.StatusOK, answer(ctx, s.Proxy, client, r.Body, s.requests))
+		return s.send(w, http.StatusOK, answer(ctx, s.Proxy, client, r.Body, s.requests))
 	}
 }
 
-func (s *Server) serveMCP(w http.ResponseWriter, r *http.Request, client *tool.Client) {
-	if session := sessionOf(r); s.idFits(w, "session", session) {
+func (s *Server) serveMCP(w http.ResponseWriter, r *http.Request, client *tool.Client) *refusal {
+	session := sessionOf(r)
+	refused := s.checkID("session", session)
+	if refused == nil {
 		s.MCP.ServeHTTP(w, r, client, session)
 	}
+	return refused
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"toolproxy/internal/config"
 	"toolproxy/internal/tool"
 )
 
@@ -17,43 +18,22 @@ var keyName = regexp.MustCompile(`(?i)auth|key|token|secret|appid`)
 // maxKeyPlaces keeps one request from trying many keys.
 const maxKeyPlaces = 16
 
-// keyFromSDK returns the proxy's key, from wherever an SDK has put its API key, or "".
-func (s *Server) keyFromSDK(r *http.Request) string {
-	keys := s.keyring()
-	if len(keys.hashes) == 0 {
-		return ""
-	}
-	if key := presentedKey(r, false); keys.find(key) != nil {
-		return key
-	}
+// possibleKeys returns what a request holds in the places where SDKs put an API key:
+// under a name like a key's, or one that an upstream's config fills.
+func possibleKeys(r *http.Request, cfg *config.Config) (found []string) {
 	// A browser adds a Basic password by itself, whichever page makes the request.
 	if r.Header.Get("Sec-Fetch-Site") != "" || isCrossOrigin(r) {
-		return ""
+		return nil
 	}
-	var found []string
 	for _, places := range []map[string][]string{r.Header, r.URL.Query()} {
 		for name, values := range places {
-			if keyName.MatchString(name) || s.isCredentialName(name) {
+			fills := func(u *config.Upstream) bool { return u.Passthrough && (u.Header[name] != nil || u.Query[name] != nil) }
+			if keyName.MatchString(name) || slices.ContainsFunc(cfg.Upstreams, fills) {
 				found = append(found, credentialsIn(values[0])...)
 			}
 		}
 	}
-	for _, key := range found[:min(len(found), maxKeyPlaces)] {
-		if keys.find(key) != nil {
-			return key
-		}
-	}
-	return ""
-}
-
-// isCredentialName reports whether an upstream's config fills a header or a query field of this name.
-func (s *Server) isCredentialName(name string) bool {
-	for _, u := range s.Proxy.Config().Upstreams {
-		if u.Passthrough && (u.Header[name] != nil || u.Query[name] != nil) {
-			return true
-		}
-	}
-	return false
+	return found[:min(len(found), maxKeyPlaces)]
 }
 
 // credentialsIn returns what follows a scheme such as "token", or both halves of Basic.

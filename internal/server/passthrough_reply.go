@@ -3,7 +3,6 @@ package server
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"math"
 	"net/http"
@@ -13,19 +12,15 @@ import (
 	"time"
 
 	"toolproxy/internal/tool"
+	"toolproxy/internal/upstream/httpapi/route"
 )
 
 // maxMessageHeader leaves room for the upstream's own headers in the 4 KB that nginx allows by default.
 const maxMessageHeader = 1500
 
-var errNoReply = errors.New("the proxy answers by itself")
-
 // passedReply returns the upstream's own reply, with what the proxy knows in its headers.
-func (s *Server) passedReply(w http.ResponseWriter, r *http.Request, o *tool.Outcome) (*http.Response, error) {
+func (s *Server) passedReply(w http.ResponseWriter, r *http.Request, o *tool.Outcome) *http.Response {
 	own := o.HTTP
-	if own == nil || own.Streamed && (own.Abort == nil || o.Replayed) {
-		return nil, errNoReply
-	}
 	reply := &http.Response{
 		StatusCode: own.Status, Header: http.Header{},
 		Body: io.NopCloser(bytes.NewReader(own.Body)), ContentLength: int64(len(own.Body)),
@@ -40,15 +35,13 @@ func (s *Server) passedReply(w http.ResponseWriter, r *http.Request, o *tool.Out
 		w.Header().Set("Content-Security-Policy", "sandbox")
 	}
 	w.Header()["Content-Type"] = nil // or net/http would guess one for a reply that has none
-	s.closeIfDraining(w)
-	s.limitWriting(w)
+	s.beginReply(w)
 	switch {
 	case own.Streamed:
-		control := http.NewResponseController(w)
-		stream := &pacedReader{own.Stream, func() { _ = control.SetWriteDeadline(time.Now().Add(idleTimeout)) }}
-		stream.moved()
+		setDeadline := http.NewResponseController(w).SetWriteDeadline
+		_ = setDeadline(time.Now().Add(idleTimeout))
 		stop := context.AfterFunc(s.streams, own.Abort)
-		reply.Body = closerFunc{stream, func() {
+		reply.Body = closerFunc{paced(own.Stream, setDeadline, idleTimeout), func() {
 			stop()
 			reply.Trailer = own.Trailer()
 		}}
@@ -56,7 +49,7 @@ func (s *Server) passedReply(w http.ResponseWriter, r *http.Request, o *tool.Out
 	case own.Trailer != nil && !o.Replayed && o.Source == "": // they are not stored
 		reply.Trailer = own.Trailer()
 	}
-	return reply, nil
+	return reply
 }
 
 type closerFunc struct {
@@ -70,11 +63,7 @@ func (c closerFunc) Close() error {
 }
 
 // answerItself answers a passed request for which there is no reply of the upstream's.
-func (s *Server) answerItself(w http.ResponseWriter, o *tool.Outcome, err error) {
-	if !errors.Is(err, errNoReply) {
-		s.refuse(w, http.StatusBadRequest, "The request's Upgrade header is not valid.") // the relay's one check
-		return
-	}
+func (s *Server) answerItself(w http.ResponseWriter, o *tool.Outcome) *refusal {
 	status := statusOf(o)
 	if o.Status == tool.OK {
 		status, o = http.StatusConflict, &tool.Outcome{
@@ -90,7 +79,7 @@ func (s *Server) answerItself(w http.ResponseWriter, o *tool.Outcome, err error)
 	} else if o.Action == tool.Retry || o.Action == tool.Wait || o.Action == tool.Fallback {
 		w.Header().Set("Retry-After", "1")
 	}
-	s.sendOutcome(w, status, o)
+	return s.sendOutcome(w, status, o)
 }
 
 func statusOf(o *tool.Outcome) int {
@@ -144,9 +133,9 @@ func describe(header http.Header, o *tool.Outcome) {
 
 // messageHeader percent-encodes a message. Of a long one it keeps both ends, since what to do comes last.
 func messageHeader(message string) string {
-	encoded := escapeBytes(strings.TrimSpace(message), "%")
+	encoded := route.Escape(strings.TrimSpace(message), "%")
 	for size := maxMessageHeader; len(encoded) > maxMessageHeader; size /= 2 {
-		encoded = escapeBytes(tool.BothEnds(strings.TrimSpace(message), size), "%")
+		encoded = route.Escape(tool.BothEnds(strings.TrimSpace(message), size), "%")
 	}
 	return encoded
 }

@@ -2,14 +2,11 @@ package server
 
 import (
 	"bytes"
-	"fmt"
 	"net/http"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/go-chi/chi/v5"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -17,23 +14,14 @@ import (
 	"toolproxy/internal/tool"
 )
 
-// reply sends value as JSON.
-func reply[T any](s *Server, w http.ResponseWriter, status int, value T) {
+var notEncoded = refuse(http.StatusInternalServerError, "The reply could not be written as JSON.")
+
+func (s *Server) sendJSON(w http.ResponseWriter, status int, value any) *refusal {
 	body, err := json.Marshal(value, tool.ResultOptions, json.Deterministic(true))
 	if err != nil {
-		s.refuse(w, http.StatusInternalServerError, "The reply could not be written as JSON.")
-		return
+		return notEncoded
 	}
-	s.send(w, status, append(body, '\n'))
-}
-
-// replyOutcome sends a call's outcome.
-func (s *Server) replyOutcome(w http.ResponseWriter, o *tool.Outcome) {
-	status := http.StatusOK
-	if o.KeyMismatch {
-		status = http.StatusUnprocessableEntity
-	}
-	s.sendOutcome(w, status, o)
+	return s.send(w, status, append(body, '\n'))
 }
 
 // outcomeReply adds what an MCP tool said beside its structured result.
@@ -60,7 +48,7 @@ func (r *replyScratch) release() {
 	}
 }
 
-func (s *Server) sendOutcome(w http.ResponseWriter, status int, o *tool.Outcome) {
+func (s *Server) sendOutcome(w http.ResponseWriter, status int, o *tool.Outcome) *refusal {
 	scratch := replyScratches.Get().(*replyScratch)
 	defer scratch.release()
 	head, body := &scratch.head, &scratch.body
@@ -72,8 +60,7 @@ func (s *Server) sendOutcome(w http.ResponseWriter, status int, o *tool.Outcome)
 	// which for a large one costs more than the rest of the call.
 	head.Result = nil
 	if err := json.MarshalWrite(body, head, tool.ResultOptions); err != nil {
-		s.refuse(w, http.StatusInternalServerError, "The reply could not be written as JSON.")
-		return
+		return notEncoded
 	}
 	if len(o.Result) > 0 {
 		body.Truncate(body.Len() - len("}"))
@@ -83,54 +70,24 @@ func (s *Server) sendOutcome(w http.ResponseWriter, status int, o *tool.Outcome)
 		body.WriteByte('}')
 	}
 	body.WriteByte('\n')
-	s.send(w, status, body.Bytes())
+	return s.send(w, status, body.Bytes())
 }
 
 // Every reply shares these values, so they are never changed.
 var jsonContentType, noSniff = []string{"application/json"}, []string{"nosniff"}
 
-func (s *Server) send(w http.ResponseWriter, status int, body []byte) {
+// send replies with JSON that is encoded already. It returns nil, so that a handler can end with it.
+func (s *Server) send(w http.ResponseWriter, status int, body []byte) *refusal {
 	w.Header()["Content-Type"], w.Header()["X-Content-Type-Options"] = jsonContentType, noSniff
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-	s.closeIfDraining(w)
-	s.limitWriting(w)
+	s.beginReply(w)
 	w.WriteHeader(status)
 	_, _ = w.Write(body) // a caller that has gone needs no reply
+	return nil
 }
 
-// limitWriting stands in for the server's own write timeout, which would count the call's time too.
-func (s *Server) limitWriting(w http.ResponseWriter) {
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(s.Proxy.Config().Limits.RequestTimeout))
-}
-
-// refuse answers a request that is not a call, in the shape of a failed one.
-func (s *Server) refuse(w http.ResponseWriter, status int, message string) {
-	failure := tool.InvalidRequest
-	switch status {
-	case http.StatusUnauthorized, http.StatusForbidden:
-		failure = tool.Auth
-	case http.StatusServiceUnavailable:
-		failure = tool.Transient
-	case http.StatusInternalServerError:
-		failure = tool.Unknown
-	}
-	s.Telemetry.Rejected(strconv.Itoa(status))
-	outcome := tool.Outcome{ID: tool.NewID(), Status: tool.Error, Type: failure, Action: failure.Handling().Action, Message: message}
-	describe(w.Header(), &outcome) // for an SDK under /v1/http
-	reply(s, w, status, outcome)
-}
-
-func (s *Server) notFound(w http.ResponseWriter, _ *http.Request, _ *tool.Client) {
-	s.refuse(w, http.StatusNotFound, "There is no such route. Calls go to POST /v1/invoke, the panel is at /debug, and GET /openapi.yaml lists the rest.")
-}
-
-func (s *Server) methodNotAllowed(w http.ResponseWriter, r *http.Request, _ *tool.Client) {
-	var allowed []string
-	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
-		if s.routes.Match(chi.NewRouteContext(), method, r.URL.EscapedPath()) {
-			allowed = append(allowed, method)
-		}
-	}
-	w.Header().Set("Allow", strings.Join(allowed, ", "))
-	s.refuse(w, http.StatusMethodNotAllowed, fmt.Sprintf("This route takes %s.", strings.Join(allowed, " or ")))
+// beginReply sets the write deadline. The server's own write timeout would count the call's time too.
+func (s *Server) beginReply(w http.ResponseWriter) {
+	s.closeIfDraining(w) // that may have begun while the call ran
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(s.limits().RequestTimeout))
 }

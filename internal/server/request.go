@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -18,37 +17,34 @@ import (
 	"toolproxy/internal/tool"
 )
 
-// readBody returns the request's body, whose lease the caller must release. If
-// there is none to be had, it has refused the request.
-func (s *Server) readBody(w http.ResponseWriter, r *http.Request) (body []byte, lease buffer.Lease, ok bool) {
-	body, lease, err := s.readWithin(r, r.ContentLength, s.Proxy.Config().Limits.MaxRequestBytes)
-	if err != nil {
-		s.refuseBody(w, err)
-		return nil, lease, false
+// readBody returns the request's body, whose lease the caller must release.
+func (s *Server) readBody(r *http.Request) ([]byte, buffer.Lease, *refusal) {
+	body, lease, refused := s.readWithin(r, r.ContentLength, s.limits().MaxRequestBytes)
+	if refused != nil {
+		return nil, lease, refused
 	}
-	return textfile.Decode(body), lease, true
+	return textfile.Decode(body), lease, nil
 }
 
-func (s *Server) readWithin(r *http.Request, declared, limit int64) ([]byte, buffer.Lease, error) {
-	ctx := r.Context()
+// readWithin returns what it has read with a refusal too.
+func (s *Server) readWithin(r *http.Request, declared, limit int64) ([]byte, buffer.Lease, *refusal) {
+	ctx, timeout := r.Context(), s.limits().RequestTimeout
 	if buffer.MayWait(declared) {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, s.Proxy.Config().Limits.RequestTimeout)
+		ctx, cancel = context.WithTimeout(ctx, timeout)
 		defer cancel()
 	}
-	return s.requests.Read(ctx, r.Body, declared, limit)
-}
-
-func (s *Server) refuseBody(w http.ResponseWriter, err error) {
-	switch limits := &s.Proxy.Config().Limits; {
+	switch body, lease, err := s.requests.Read(ctx, r.Body, declared, limit); {
+	case err == nil:
+		return body, lease, nil
 	case errors.Is(err, buffer.ErrTooLarge):
-		s.refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("The request is over the limit of %d bytes (limits.max_request_bytes).", limits.MaxRequestBytes))
+		return body, lease, refuse(http.StatusRequestEntityTooLarge, "The request is over the limit of %d bytes (limits.max_request_bytes).", limit)
 	case errors.Is(err, buffer.ErrNoRoom):
-		s.refuse(w, http.StatusServiceUnavailable, "Too many large requests are in memory (limits.max_buffered_bytes). Nothing was run; send it again shortly.")
+		return body, lease, refuse(http.StatusServiceUnavailable, "Too many large requests are in memory (limits.max_buffered_bytes). Nothing was run; send it again shortly.")
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		s.refuse(w, http.StatusRequestTimeout, fmt.Sprintf("The request did not arrive within %s (limits.request_timeout).", limits.RequestTimeout))
+		return body, lease, refuse(http.StatusRequestTimeout, "The request did not arrive within %s (limits.request_timeout).", timeout)
 	default:
-		s.refuse(w, http.StatusBadRequest, "The request's body broke off.")
+		return body, lease, refuse(http.StatusBadRequest, "The request's body broke off.")
 	}
 }
 
@@ -65,17 +61,16 @@ func finishReading(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// completeCall adds to a call what the request says outside its body, and checks
-// the lengths of its ids. If it returns false, it has refused the request.
-func (s *Server) completeCall(w http.ResponseWriter, r *http.Request, client *tool.Client, call *tool.Call) bool {
+// completeCall adds to a call what the request says outside its body, and checks the lengths of its ids.
+func (s *Server) completeCall(r *http.Request, client *tool.Client, call *tool.Call) *refusal {
 	call.Client = client
-	if call.Session == "" {
+	if call.Session == "" && call.HTTP == nil { // a passed request's ?session is the upstream's
 		call.Session = sessionOf(r)
 	}
 	call.IdempotencyKey = cmp.Or(call.IdempotencyKey, r.Header.Get("Idempotency-Key"))
 	call.Trace = tool.Trace{Parent: r.Header.Get("Traceparent"), State: r.Header.Get("Tracestate")}
-	return s.idFits(w, "tool name", call.Tool) && s.idFits(w, "session", call.Session) &&
-		s.idFits(w, "step", call.Step) && s.idFits(w, "idempotency key", call.IdempotencyKey)
+	return cmp.Or(s.checkID("tool name", call.Tool), s.checkID("session", call.Session),
+		s.checkID("step", call.Step), s.checkID("idempotency key", call.IdempotencyKey))
 }
 
 func sessionOf(r *http.Request) string {
@@ -85,12 +80,11 @@ func sessionOf(r *http.Request) string {
 	return r.URL.Query().Get("session")
 }
 
-func (s *Server) idFits(w http.ResponseWriter, what, id string) bool {
-	limit := s.Proxy.Config().Limits.MaxIDBytes
-	if len(id) > limit {
-		s.refuse(w, http.StatusBadRequest, fmt.Sprintf("The %s is %d bytes long, over the limit of %d (limits.max_id_bytes).", what, len(id), limit))
+func (s *Server) checkID(what, id string) *refusal {
+	if limit := s.limits().MaxIDBytes; len(id) > limit {
+		return refuse(http.StatusBadRequest, "The %s is %d bytes long, over the limit of %d (limits.max_id_bytes).", what, len(id), limit)
 	}
-	return len(id) <= limit
+	return nil
 }
 
 // pathValue returns a route's parameter, which chi leaves escaped if the path

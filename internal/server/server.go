@@ -15,6 +15,7 @@ import (
 
 	"toolproxy/api"
 	"toolproxy/internal/buffer"
+	"toolproxy/internal/config"
 	"toolproxy/internal/proxy"
 	"toolproxy/internal/server/hooks"
 	"toolproxy/internal/server/mcp"
@@ -43,7 +44,7 @@ type Server struct {
 	requests *buffer.Allowance
 	keys     atomic.Pointer[keyring]
 	draining atomic.Bool
-	// streams ends when the replies that are still being passed through must.
+	// streams ends when a stopping proxy has waited long enough for its passed streams.
 	streams    context.Context
 	endStreams context.CancelFunc
 	errorLog   *log.Logger
@@ -66,48 +67,50 @@ func New(o Options) *Server {
 	r.Get("/readyz", s.readyz)
 	r.Head("/readyz", s.readyz)
 
-	r.Post("/v1/invoke", s.forClients(s.invoke))
-	r.Post("/v1/tool-calls", s.forClients(s.toolCalls))
-	r.Post("/v1/repair/check", s.forClients(s.checkLocal))
-	r.Post("/v1/repair/report", s.forClients(s.reportLocal))
-	r.Post("/v1/hooks/claude-code", s.forClients(s.hook(hooks.ClaudeCode)))
-	r.Post("/v1/hooks/gemini-cli", s.forClients(s.hook(hooks.GeminiCLI)))
-	r.Get("/v1/tools", s.forClients(s.listTools))
-	r.Get("/v1/calls/{id}", s.forClients(s.getCall))
-	r.Get("/v1/calls/{id}/result", s.forClients(s.downloadResult))
-	r.Post("/v1/calls/{id}/cancel", s.forClients(s.cancelCall))
-	r.Get("/v1/sessions/{id}", s.forClients(s.getSession))
-	r.Delete("/v1/sessions/{id}", s.forClients(s.deleteSession))
-	r.Post("/mcp", s.forClients(s.serveMCP))
-	r.Get("/mcp", s.forClients(s.serveMCP))
-	r.Delete("/mcp", s.forClients(s.serveMCP))
-	r.Get("/metrics", s.forClients(plain(metrics)))
-	r.Get("/openapi.yaml", s.forClients(serveOpenAPI))
+	r.Post("/v1/invoke", s.guard(forClients, s.oneCall(s.invoke)))
+	r.Post("/v1/tool-calls", s.guard(forClients, s.toolCalls))
+	r.Post("/v1/repair/check", s.guard(forClients, s.oneCall(s.checkLocal)))
+	r.Post("/v1/repair/report", s.guard(forClients, s.oneCall(s.reportLocal)))
+	r.Post("/v1/hooks/claude-code", s.guard(forClients, s.hook(hooks.ClaudeCode)))
+	r.Post("/v1/hooks/gemini-cli", s.guard(forClients, s.hook(hooks.GeminiCLI)))
+	r.Get("/v1/tools", s.guard(forClients, s.listTools))
+	r.Get("/v1/calls/{id}", s.guard(forClients, s.getCall))
+	r.Get("/v1/calls/{id}/result", s.guard(forClients, s.downloadResult))
+	r.Post("/v1/calls/{id}/cancel", s.guard(forClients, s.cancelCall))
+	r.Get("/v1/sessions/{id}", s.guard(forClients, s.getSession))
+	r.Delete("/v1/sessions/{id}", s.guard(forClients, s.deleteSession))
+	r.Post("/mcp", s.guard(forClients, s.serveMCP))
+	r.Get("/mcp", s.guard(forClients, s.serveMCP))
+	r.Delete("/mcp", s.guard(forClients, s.serveMCP))
+	r.Get("/metrics", s.guard(forClients, plain(metrics)))
+	r.Get("/openapi.yaml", s.guard(forClients, plain(http.HandlerFunc(serveOpenAPI))))
 
-	r.Get("/v1/upstreams", s.forAdmins(s.listUpstreams))
-	r.Post("/v1/upstreams/{name}/reset", s.forAdmins(s.resetUpstream))
-	r.Get("/debug", s.forPanel(plain(o.Panel)))
+	r.Get("/v1/upstreams", s.guard(forAdmins, s.listUpstreams))
+	r.Post("/v1/upstreams/{name}/reset", s.guard(forAdmins, s.resetUpstream))
+	r.Get("/debug", s.guard(forPanel, plain(o.Panel)))
 	r.Get("/debug/", redirectToPanel)
-	r.Get("/debug/stats", s.forPanel(plain(o.Panel)))
+	r.Get("/debug/stats", s.guard(forPanel, plain(o.Panel)))
 	// The panel's buttons have routes of their own, as a browser sends its Basic
 	// password only under /debug.
-	r.Post("/debug/upstreams/{name}/reset", s.forPanel(s.resetUpstream))
-	r.Delete("/debug/sessions/{id}", s.forPanel(s.deleteSession))
+	r.Post("/debug/upstreams/{name}/reset", s.guard(forPanel, s.resetUpstream))
+	r.Delete("/debug/sessions/{id}", s.guard(forPanel, s.deleteSession))
 
-	r.NotFound(s.forClients(s.notFound))
-	r.MethodNotAllowed(s.forClients(s.methodNotAllowed))
+	r.NotFound(s.guard(forClients, notFound))
+	r.MethodNotAllowed(s.guard(forClients, s.methodNotAllowed))
 	return s
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.closeIfDraining(w)
 	if strings.HasPrefix(r.URL.Path, passthroughPrefix) {
-		s.passThrough(w, r) // chi knows only the common methods
+		s.sendRefusal(w, r, s.passThrough(w, r)) // chi knows only the common methods
 	} else {
 		s.routes.ServeHTTP(w, r)
 	}
 	finishReading(w, r)
 }
+
+func (s *Server) limits() *config.Limits { return &s.Proxy.Config().Limits }
 
 // Drain turns /readyz off. Calls are still served, but each reply closes its
 // connection, so that none is closed under a client that is about to use it.
@@ -120,7 +123,10 @@ func (s *Server) closeIfDraining(w http.ResponseWriter) {
 }
 
 func plain(h http.Handler) handler {
-	return func(w http.ResponseWriter, r *http.Request, _ *tool.Client) { h.ServeHTTP(w, r) }
+	return func(w http.ResponseWriter, r *http.Request, _ *tool.Client) *refusal {
+		h.ServeHTTP(w, r)
+		return nil
+	}
 }
 
 // redirectToPanel names it by a relative path, which holds under a prefix too.
@@ -129,7 +135,7 @@ func redirectToPanel(w http.ResponseWriter, _ *http.Request) {
 	w.WriteHeader(http.StatusFound)
 }
 
-func serveOpenAPI(w http.ResponseWriter, _ *http.Request, _ *tool.Client) {
+func serveOpenAPI(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "application/yaml")
 	_, _ = w.Write(api.OpenAPI)
 }

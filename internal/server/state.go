@@ -1,7 +1,6 @@
 package server
 
 import (
-	"fmt"
 	"net/http"
 
 	"toolproxy/internal/repair"
@@ -9,66 +8,62 @@ import (
 	"toolproxy/internal/tool"
 )
 
-type statusReply struct {
-	Status string `json:"status"`
+func (s *Server) sendStatus(w http.ResponseWriter, code int, status string) *refusal {
+	return s.send(w, code, []byte(`{"status":"`+status+`"}`+"\n"))
 }
 
-var done = statusReply{Status: "ok"}
-
-func (s *Server) healthz(w http.ResponseWriter, _ *http.Request) { reply(s, w, http.StatusOK, done) }
+func (s *Server) healthz(w http.ResponseWriter, _ *http.Request) {
+	s.sendStatus(w, http.StatusOK, "ok")
+}
 
 func (s *Server) readyz(w http.ResponseWriter, _ *http.Request) {
 	switch {
 	case s.draining.Load():
-		reply(s, w, http.StatusServiceUnavailable, statusReply{Status: "stopping"})
+		s.sendStatus(w, http.StatusServiceUnavailable, "stopping")
 	case !s.Proxy.Ready():
-		reply(s, w, http.StatusServiceUnavailable, statusReply{Status: "starting"})
+		s.sendStatus(w, http.StatusServiceUnavailable, "starting")
 	default:
-		reply(s, w, http.StatusOK, done)
+		s.sendStatus(w, http.StatusOK, "ok")
 	}
 }
 
-type upstreamList struct {
-	Upstreams []telemetry.UpstreamStatus `json:"upstreams"`
+func (s *Server) listUpstreams(w http.ResponseWriter, _ *http.Request, _ *tool.Client) *refusal {
+	return s.sendJSON(w, http.StatusOK, map[string][]telemetry.UpstreamStatus{"upstreams": s.Proxy.Upstreams()})
 }
 
-func (s *Server) listUpstreams(w http.ResponseWriter, _ *http.Request, _ *tool.Client) {
-	reply(s, w, http.StatusOK, upstreamList{s.Proxy.Upstreams()})
-}
-
-func (s *Server) resetUpstream(w http.ResponseWriter, r *http.Request, _ *tool.Client) {
+func (s *Server) resetUpstream(w http.ResponseWriter, r *http.Request, _ *tool.Client) *refusal {
 	if name := pathValue(r, "name"); !s.Proxy.ResetUpstream(name) {
-		s.refuse(w, http.StatusNotFound, fmt.Sprintf("There is no upstream named %.64q. GET /v1/upstreams lists them.", name))
-		return
+		return refuse(http.StatusNotFound, "There is no upstream named %.64q. GET /v1/upstreams lists them.", name)
 	}
-	reply(s, w, http.StatusOK, done)
+	return s.sendStatus(w, http.StatusOK, "ok")
 }
 
 // getSession answers for any id: a session with nothing to its name is no
 // different from one that has not begun.
-func (s *Server) getSession(w http.ResponseWriter, r *http.Request, client *tool.Client) {
-	if id, ok := s.sessionID(w, r, client); ok {
-		description, _ := s.Proxy.Sessions().Describe(r.Context(), id)
-		description.Session = id.Session
-		reply(s, w, http.StatusOK, description)
+func (s *Server) getSession(w http.ResponseWriter, r *http.Request, client *tool.Client) *refusal {
+	id, refused := s.sessionID(r, client)
+	if refused != nil {
+		return refused
 	}
+	description, _ := s.Proxy.Sessions().Describe(r.Context(), id)
+	description.Session = id.Session
+	return s.sendJSON(w, http.StatusOK, description)
 }
 
-func (s *Server) deleteSession(w http.ResponseWriter, r *http.Request, client *tool.Client) {
-	id, ok := s.sessionID(w, r, client)
-	if !ok {
-		return
+func (s *Server) deleteSession(w http.ResponseWriter, r *http.Request, client *tool.Client) *refusal {
+	id, refused := s.sessionID(r, client)
+	if refused != nil {
+		return refused
 	}
 	s.Proxy.Sessions().Clear(r.Context(), id)
 	if s.Store != nil && !s.Store.Status().Up {
-		s.refuse(w, http.StatusServiceUnavailable, "The store is down, so the session is cleared only until it is back. Clear it again then.")
-		return
+		return refuse(http.StatusServiceUnavailable, "The store is down, so the session is cleared only until it is back. Clear it again then.")
 	}
-	reply(s, w, http.StatusOK, done)
+	return s.sendStatus(w, http.StatusOK, "ok")
 }
 
 // sessionID names the caller's own session, or for an admin that of ?client= and ?user=.
-func (s *Server) sessionID(w http.ResponseWriter, r *http.Request, client *tool.Client) (repair.SessionID, bool) {
+func (s *Server) sessionID(r *http.Request, client *tool.Client) (repair.SessionID, *refusal) {
 	query := r.URL.Query()
 	named := func(key, otherwise string) string {
 		if query.Has(key) {
@@ -80,8 +75,7 @@ func (s *Server) sessionID(w http.ResponseWriter, r *http.Request, client *tool.
 	// A browser cannot put "." or ".." in a path.
 	id := repair.SessionID{Client: owner.Owner(), Session: named("session_id", pathValue(r, "id"))}
 	if id.Client != client.Owner() && !client.Admin {
-		s.refuse(w, http.StatusForbidden, "Another client's or user's sessions need a client with admin: true.")
-		return id, false
+		return id, refuse(http.StatusForbidden, "Another client's or user's sessions need a client with admin: true.")
 	}
-	return id, s.idFits(w, "session", id.Session)
+	return id, s.checkID("session", id.Session)
 }

@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"time"
 
-	"toolproxy/internal/classify"
 	"toolproxy/internal/config"
 	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream/httpapi/route"
@@ -30,7 +29,7 @@ type Documents struct {
 // NewDocuments returns the Documents of an upstream that has a URL. Of the
 // options it uses only the Redactor.
 func NewDocuments(u *config.Upstream, o Options) *Documents {
-	return &Documents{origin: u.URL, own: NewTransport(u, o), anonymous: newPool(u)}
+	return &Documents{origin: u.URL, own: NewTransport(u, o), anonymous: newConnections(u)}
 }
 
 // Close frees the connections.
@@ -89,10 +88,7 @@ func (d *Documents) get(ctx context.Context, address *url.URL, policy Redirects)
 }
 
 func unreachable(err error) error {
-	failure := TokenFailure(err)
-	if failure == nil {
-		failure = classify.Network(err, true)
-	}
+	failure := FailureOf(err, true)
 	return &DocumentError{cause: failure.Cause, temporary: failure.Type != tool.Auth && failure.Type != tool.Unknown}
 }
 

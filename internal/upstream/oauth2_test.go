@@ -12,6 +12,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"golang.org/x/oauth2"
+
 	"toolproxy/internal/config"
 	"toolproxy/internal/redact"
 	"toolproxy/internal/signin"
@@ -104,4 +106,12 @@ func TestTheOldTokenServesWhileTheNextIsFetched(t *testing.T) {
 			t.Error("close did not wait for the renewal")
 		}
 	})
+}
+
+func TestATokenServersRedirectIsMasked(t *testing.T) {
+	const secret = "the-client-secret"
+	reply := &http.Response{StatusCode: http.StatusFound, Header: http.Header{"Location": {"/login?client_secret=" + secret}}}
+	if failure := tokenFailure(&oauth2.RetrieveError{Response: reply}, redact.New(secret)); failure.Detail != "/login?client_secret="+redact.Mask {
+		t.Errorf("the detail is %q", failure.Detail)
+	}
 }

@@ -16,7 +16,7 @@ type pool struct {
 	replacing *rate.Limiter
 }
 
-func poolOf(connections *http.Transport) *pool {
+func newPool(connections *http.Transport) *pool {
 	connections.Proxy = refuseResend
 	p := &pool{replacing: rate.NewLimiter(rate.Every(time.Second), 1)}
 	p.current.Store(connections)

@@ -97,7 +97,7 @@ func shellWord(text string) string {
 
 func (s *signIn) current() signin.Token { return s.account.Token() }
 
-// renew takes any failure but a refused grant, which is no error, for a blip.
+// renew retries every error, as a blip. A refused grant is not an error: it gives a token that is not Renewable.
 func (s *signIn) renew(ctx context.Context, stale signin.Token) (signin.Token, error) {
 	delays := backoff.NewExponentialBackOff(backoff.WithInitialInterval(100*time.Millisecond), backoff.WithMaxInterval(time.Second), backoff.WithMaxElapsedTime(blipTime))
 	return backoff.RetryWithData(func() (signin.Token, error) {
@@ -144,9 +144,8 @@ func (s *signIn) isAskedFor(ctx context.Context, reply *http.Response, sent sign
 func (s *signIn) await(r *http.Request, reply *http.Response, sent signin.Token, mayAsk bool) error {
 	defer reply.Body.Close()
 	body, _ := io.ReadAll(io.LimitReader(reply.Body, maxRefusalBytes)) // the status stands even if the body is cut off
-	failure := *classify.Reply(classify.Response{Status: reply.StatusCode, Header: reply.Header, Body: s.redactor.JSON(body)}, nil, time.Now())
+	failure := *authFailure(reply, body, s.redactor)
 	failure.Type, failure.Delivery, failure.Action, failure.Rule = tool.Auth, tool.Refused, "", SignInRule
-	failure.Detail = s.redactor.String(failure.Detail) // it may quote a header
 	s.refused.Store(&sent)
 
 	challenge := signin.ReadChallenge(reply.Header)

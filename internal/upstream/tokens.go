@@ -11,9 +11,7 @@ import (
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
-	"toolproxy/internal/classify"
 	"toolproxy/internal/redact"
-	"toolproxy/internal/result"
 	"toolproxy/internal/signin"
 	"toolproxy/internal/tool"
 )
@@ -21,8 +19,8 @@ import (
 const (
 	// renewEarlyBy is how long before its end a token is renewed in the background.
 	renewEarlyBy = 2 * time.Minute
-	// In its lastMoment a token is sent only if the next is slow to come. Servers round
-	// its end down to a second, and FastMCP ends the grant of one that arrives too late.
+	// lastMoment is how close to its end a request first waits a little for the next token. Servers
+	// round the end down to a second, and FastMCP ends the grant of a token that arrives too late.
 	lastMoment = 1500 * time.Millisecond
 )
 
@@ -119,16 +117,10 @@ func (s *tokenSource) close() {
 // tokenFailure classifies an error from a request for a token.
 func tokenFailure(err error, redactor *redact.Redactor) tool.Failure {
 	failure := &tool.Failure{Type: tool.Unknown, Cause: "the token server's reply held no access_token"}
-	if unreached, ok := errors.AsType[*url.Error](err); ok {
-		if failure = TokenFailure(unreached); failure == nil {
-			failure = classify.Network(err, false)
-		}
+	if _, unreached := errors.AsType[*url.Error](err); unreached {
+		failure = FailureOf(err, false)
 	} else if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
-		body := result.DecodeBody(refused.Body, refused.Response.Header.Get("Content-Type"))
-		reply := classify.Response{Status: refused.Response.StatusCode, Header: refused.Response.Header, Body: redactor.JSON(body.Bytes)}
-		if failure = classify.Reply(reply, nil, time.Now()); failure == nil {
-			failure = &tool.Failure{Type: tool.Auth, Cause: "the reply held an error"}
-		}
+		failure = authFailure(refused.Response, refused.Body, redactor)
 	}
 	if failure.Type == tool.InvalidRequest {
 		failure.Type = tool.Auth // no change to the call's arguments would help
@@ -138,20 +130,6 @@ func tokenFailure(err error, redactor *redact.Redactor) tool.Failure {
 	failure.Advice = "" // it would speak of the call's action, which was never tried
 	failure.Body = ""   // it may hold a token that the redactor has not learned
 	return *failure
-}
-
-// unsentError carries the failure of a request that could get no token or no tunnel.
-type unsentError struct{ failure tool.Failure }
-
-func (e unsentError) Error() string { return e.failure.Cause }
-
-// TokenFailure returns the failure inside an error from a Transport that could
-// get no token, sign-in or tunnel, and nil for any other error.
-func TokenFailure(err error) *tool.Failure {
-	if e, ok := errors.AsType[unsentError](err); ok {
-		return &e.failure
-	}
-	return nil
 }
 
 // TokenFetches returns how many times a token has been asked for.

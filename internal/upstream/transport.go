@@ -48,10 +48,10 @@ type Transport struct {
 func NewTransport(u *config.Upstream, o Options) *Transport {
 	// Writes keep to HTTP/1. Over HTTP/2, net/http sends a request again after
 	// some stream resets, in a loop that nothing can stop.
-	writes := newPool(u)
+	writes := newConnections(u)
 	writes.Protocols = new(http.Protocols)
 	writes.Protocols.SetHTTP1(true)
-	t := &Transport{origin: u.URL, header: u.Header, query: u.Query, reads: poolOf(newPool(u)), writes: poolOf(writes)}
+	t := &Transport{origin: u.URL, header: u.Header, query: u.Query, reads: newPool(newConnections(u)), writes: newPool(writes)}
 	if u.OAuth2 != nil {
 		t.tokens = newTokenSource(newClientCredentials(u, o.Redactor))
 	} else if u.SignsIn() {
@@ -61,7 +61,7 @@ func NewTransport(u *config.Upstream, o Options) *Transport {
 	return t
 }
 
-func newPool(u *config.Upstream) *http.Transport {
+func newConnections(u *config.Upstream) *http.Transport {
 	const probes = 5
 	dialer := net.Dialer{
 		Timeout:         connectTimeout,
@@ -83,7 +83,7 @@ func newPool(u *config.Upstream) *http.Transport {
 
 // unpooled is for requests so rare that a kept connection would mostly be a dead one.
 func unpooled(u *config.Upstream) *http.Transport {
-	transport := newPool(u)
+	transport := newConnections(u)
 	transport.DisableKeepAlives = true
 	return transport
 }
@@ -202,13 +202,5 @@ func WithQuery(query string, configured url.Values) string {
 	present, _ := url.ParseQuery(query) // what does not parse is passed on as it is
 	missing := maps.Clone(configured)
 	maps.DeleteFunc(missing, func(name string, _ []string) bool { return present.Has(name) })
-	return JoinQueries(query, missing.Encode())
-}
-
-// JoinQueries joins two encoded queries, either of which may be empty.
-func JoinQueries(a, b string) string {
-	if a == "" || b == "" {
-		return a + b
-	}
-	return a + "&" + b
+	return route.JoinQueries(query, missing.Encode())
 }

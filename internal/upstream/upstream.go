@@ -53,10 +53,3 @@ type Options struct {
 	Replies *buffer.Allowance
 	Version string
 }
-
-// NoRoom is the failure of a reply that waited in vain for memory. Like a full
-// queue it is a rate_limit, which does not count against the upstream.
-func NoRoom(delivery tool.Delivery) *tool.Failure {
-	const cause = "other large replies left no room for this one in time, within limits.max_buffered_bytes"
-	return &tool.Failure{Type: tool.RateLimit, Delivery: delivery, Cause: cause, Rule: "limits.max_buffered_bytes"}
-}

@@ -13,18 +13,22 @@ import (
 
 var errEncoding = errors.New("the reply's content encoding could not be decoded")
 
-// decompressed returns the body without its content encoding, and its length or -1.
-func decompressed(reply *http.Response) (body io.Reader, length int64, err error) {
-	switch strings.ToLower(reply.Header.Get("Content-Encoding")) {
-	case "gzip", "x-gzip":
-		g := &gzipReader{source: bufio.NewReader(reply.Body)}
+func contentEncoding(reply *http.Response) string {
+	return strings.TrimPrefix(strings.ToLower(reply.Header.Get("Content-Encoding")), "x-")
+}
+
+// decompressed returns a reply's body without its content encoding, and its length or -1.
+func decompressed(reply *http.Response, source io.Reader) (body io.Reader, length int64, err error) {
+	switch contentEncoding(reply) {
+	case "gzip":
+		g := &gzipReader{source: bufio.NewReader(source)}
 		body, err = g, g.nextMember()
 	case "deflate":
-		body, err = inflate(bufio.NewReader(reply.Body))
+		body, err = inflate(bufio.NewReader(source))
 	case "br", "zstd", "compress":
 		err = errEncoding
 	default: // none, or a server's slip such as "utf-8"
-		return reply.Body, reply.ContentLength, nil
+		return source, reply.ContentLength, nil
 	}
 	switch {
 	case errors.Is(err, io.EOF):

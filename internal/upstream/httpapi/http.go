@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"toolproxy/internal/catalog"
-	"toolproxy/internal/classify"
 	"toolproxy/internal/config"
 	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream"
@@ -25,7 +24,6 @@ const jsonType = "application/json"
 type API struct {
 	*upstream.Transport
 	config   *config.Upstream
-	base     *url.URL
 	options  upstream.Options
 	reserved route.Reserved
 	basePath string // escaped
@@ -39,50 +37,26 @@ func New(u *config.Upstream, o upstream.Options) *API {
 	return newAPI(u, o, upstream.NewTransport(u, o))
 }
 
-// forCaller returns the API with the credentials that came with a call, on the same connections.
-func (h *API) forCaller(in upstream.Input) (*API, *tool.Failure) {
-	own, failure := h.config.ForCaller(in.Client)
-	if failure != nil || own == h.config {
-		return h, failure
-	}
-	options := h.options
-	options.Redactor = cmp.Or(in.Redactor, options.Redactor)
-	return newAPI(own, options, h.Transport), nil
-}
-
 func newAPI(u *config.Upstream, o upstream.Options, transport *upstream.Transport) *API {
-	header := http.Header{
-		"User-Agent":      {"toolproxy/" + o.Version},
-		"Accept":          {"application/json, */*;q=0.8"},
-		"Accept-Encoding": {"gzip"},
-	}
-	maps.Copy(header, u.Header)
-	return &API{
-		base:        u.URL,
-		config:      u,
-		Transport:   transport,
-		options:     o,
-		reserved:    route.Reserved{Header: u.Header, Query: u.Query},
-		basePath:    u.URL.EscapedPath(),
-		query:       u.Query.Encode(),
-		plainHeader: header,
-		jsonHeader:  withContentType(header, jsonType),
-	}
-}
-
-func withContentType(header http.Header, contentType string) http.Header {
-	header = maps.Clone(header)
-	if header["Content-Type"] == nil {
-		header["Content-Type"] = []string{contentType}
-	}
-	return header
+	h := &API{Transport: transport, config: u, options: o, basePath: u.URL.EscapedPath(), query: u.Query.Encode()}
+	h.reserved = route.Reserved{Header: u.Header, Query: u.Query}
+	h.plainHeader = http.Header{"User-Agent": {"toolproxy/" + o.Version}, "Accept": {"application/json, */*;q=0.8"}, "Accept-Encoding": {"gzip"}}
+	maps.Copy(h.plainHeader, u.Header)
+	h.jsonHeader = http.Header{"Content-Type": {jsonType}}
+	maps.Copy(h.jsonHeader, h.plainHeader)
+	return h
 }
 
 // Prepare builds the request of a call.
 func (h *API) Prepare(t *catalog.Tool, in upstream.Input) (upstream.Request, *tool.Failure) {
-	h, failure := h.forCaller(in)
+	own, failure := h.config.ForCaller(in.Client)
 	if failure != nil {
 		return nil, failure
+	}
+	if own != h.config { // credentials came with the call, which still uses the same connections
+		options := h.options
+		options.Redactor = cmp.Or(in.Redactor, options.Redactor)
+		h = newAPI(own, options, h.Transport)
 	}
 	if in.HTTP != nil {
 		return h.pass(t, in)
@@ -92,36 +66,31 @@ func (h *API) Prepare(t *catalog.Tool, in upstream.Input) (upstream.Request, *to
 		return nil, tool.Invalid(err.Error())
 	}
 	r := &httpRequest{api: h, tool: t, arguments: in.Arguments, method: t.Route.Method, body: built.Body, header: h.headerFor(t, built)}
-	r.url = url.URL{Scheme: h.base.Scheme, Host: h.base.Host, RawPath: h.basePath + built.Path, RawQuery: upstream.JoinQueries(built.Query, h.query)}
-	if r.url.Path, err = url.PathUnescape(r.url.RawPath); err != nil {
-		return nil, tool.Invalid("the tool's path is not a valid URL path")
-	}
 	if in.IdempotencyKey != "" {
 		r.header = maps.Clone(r.header)
 		delete(r.header, strings.ToLower(t.IdempotencyHeader)) // an imported tool may have it as a parameter
 		r.header.Set(t.IdempotencyHeader, in.IdempotencyKey)
 	}
-	return r, nil
+	return r, r.setURL(built.Path, built.Query)
 }
 
 func (h *API) headerFor(t *catalog.Tool, built route.Request) http.Header {
-	header := h.plainHeader
-	if built.ContentType == jsonType {
-		header = h.jsonHeader
-	} else if built.ContentType != "" {
-		header = withContentType(header, built.ContentType)
+	switch addsNone := len(built.Header) == 0 && len(t.Header) == 0; {
+	case addsNone && built.ContentType == "":
+		return h.plainHeader
+	case addsNone && built.ContentType == jsonType && t.Route.Body == route.JSONBody:
+		return h.jsonHeader
 	}
-	isMultipart := strings.HasPrefix(built.ContentType, "multipart/")
-	// An upstream's Content-Type is meant for its usual bodies, which a file is not.
-	isRaw := t.Route.Body == route.BinaryBody || t.Route.Body == route.TextBody && strings.Contains(header.Get("Content-Type"), "json")
-	if len(built.Header) == 0 && len(t.Header) == 0 && !isMultipart && !isRaw {
-		return header
-	}
-	header = maps.Clone(header)
+	header := maps.Clone(h.plainHeader)
 	maps.Copy(header, built.Header)
+	// An upstream's Content-Type is meant for its usual bodies, which a file is not.
+	isFile := t.Route.Body == route.BinaryBody || t.Route.Body == route.TextBody && strings.Contains(header.Get("Content-Type"), "json")
+	if built.ContentType != "" && (isFile || header["Content-Type"] == nil) {
+		header.Set("Content-Type", built.ContentType)
+	}
 	maps.Copy(header, t.Header)
-	if built.Body != nil && (isMultipart || isRaw && t.Header["Content-Type"] == nil) {
-		header.Set("Content-Type", built.ContentType) // only this one has a multipart body's boundary
+	if strings.HasPrefix(built.ContentType, "multipart/") {
+		header.Set("Content-Type", built.ContentType) // only this one has the body's boundary
 	}
 	return header
 }
@@ -136,35 +105,40 @@ type httpRequest struct {
 	arguments []byte // for the classifier, which discounts a reply's echo of them
 }
 
-// Send implements Request.
-func (r *httpRequest) Send(ctx context.Context, trace tool.Trace) (tool.Result, *tool.Failure) {
-	reply, sent, err := r.exchange(r.build(ctx, trace))
-	if err == nil {
-		return r.read(ctx, reply)
+// setURL puts an escaped path and query after the upstream's own.
+func (r *httpRequest) setURL(path, query string) *tool.Failure {
+	base := r.api.config.URL
+	r.url = url.URL{Scheme: base.Scheme, Host: base.Host, RawPath: r.api.basePath + path, RawQuery: route.JoinQueries(query, r.api.query)}
+	var err error
+	if r.url.Path, err = url.PathUnescape(r.url.RawPath); err != nil {
+		return tool.Invalid("the path is not a valid URL path")
 	}
-	if failure := upstream.TokenFailure(err); failure != nil {
-		return tool.Result{}, failure
-	}
-	return tool.Result{}, classify.Network(err, sent)
+	return nil
 }
 
-// exchange reports whether any of the request may have left.
-func (r *httpRequest) exchange(request *http.Request) (reply *http.Response, sent bool, err error) {
-	isWrite := r.tool.Effect == tool.Write
-	first, sent, err := r.api.Send(request, isWrite)
-	if err != nil || first.StatusCode/100 != 3 {
-		return first, sent, err
+// Send implements Request.
+func (r *httpRequest) Send(ctx context.Context, trace tool.Trace) (tool.Result, *tool.Failure) {
+	request := r.build(ctx, trace)
+	reply, sent, err := r.api.Send(request, r.tool.Effect == tool.Write)
+	if err == nil && reply.StatusCode/100 == 3 { // only a redirect pays for an http.Client, which copies every request
+		reply, err = r.follow(request, reply)
 	}
-	// Only a redirect pays for an http.Client, which copies every request.
-	reply, err = upstream.Redirects{KeepMethod: r.tool.Effect != tool.Read}.Do(upstream.RoundTripFunc(func(hop *http.Request) (*http.Response, error) {
+	if err != nil {
+		return tool.Result{}, upstream.FailureOf(err, sent)
+	}
+	return r.read(ctx, reply)
+}
+
+// follow goes on from a request that has been answered with a redirect.
+func (r *httpRequest) follow(request *http.Request, redirect *http.Response) (*http.Response, error) {
+	return upstream.Redirects{KeepMethod: r.tool.Effect != tool.Read}.Do(upstream.RoundTripFunc(func(hop *http.Request) (*http.Response, error) {
 		if hop.Response == nil {
-			return first, nil
+			return redirect, nil
 		}
-		hop.URL.RawQuery = upstream.WithQuery(hop.URL.RawQuery, r.api.reserved.Query)
-		next, _, err := r.api.Send(hop, isWrite)
+		hop.URL.RawQuery = upstream.WithQuery(hop.URL.RawQuery, r.api.config.Query)
+		next, _, err := r.api.Send(hop, r.tool.Effect == tool.Write)
 		return next, err
 	}), request)
-	return reply, true, err
 }
 
 func (r *httpRequest) build(ctx context.Context, trace tool.Trace) *http.Request {

@@ -25,7 +25,8 @@ func (r *httpRequest) remark(answer *tool.Result, reply *http.Response, body res
 	case isEmpty, reply.StatusCode == http.StatusAccepted, reply.StatusCode == http.StatusCreated && !bytes.Contains(body.Bytes, []byte(location)):
 		notices = append(notices, fmt.Sprintf("Its location is %q.", location))
 	}
-	if r.tool.PromisesJSON && answer.Value.Kind() == '"' && isHTML(body) {
+	if r.tool.PromisesJSON && answer.Value.Kind() == '"' &&
+		(strings.Contains(body.MediaType, "html") || strings.HasPrefix(http.DetectContentType(body.Bytes), "text/html")) {
 		notices = append(notices, "The reply is an HTML page, though the API's document promises JSON. It may be a sign-in page, so the call may have had no effect.")
 	}
 	if paging := r.pagingNotice(reply); paging != "" {
@@ -42,10 +43,6 @@ func (r *httpRequest) location(reply *http.Response) string {
 
 func locationValue(location string) []byte {
 	return jsontree.NewObject().Set("location", jsontree.NewString(location)).JSON()
-}
-
-func isHTML(body result.Body) bool {
-	return strings.Contains(body.MediaType, "html") || strings.HasPrefix(http.DetectContentType(body.Bytes), "text/html")
 }
 
 func (r *httpRequest) resultHeaders(header http.Header) map[string]string {

@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 
 	"toolproxy/internal/catalog"
-	"toolproxy/internal/classify"
 	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream"
 )
@@ -22,22 +21,14 @@ type passedRequest struct {
 	httpRequest
 	caller *tool.HTTPRequest
 	keyed  bool
-	// These are for a request with a Rest, of which nothing can be read twice.
+	// These say that the caller's Rest has been touched, and that reading it has failed.
 	started, broken atomic.Bool
 }
 
 func (h *API) pass(t *catalog.Tool, in upstream.Input) (upstream.Request, *tool.Failure) {
 	r := &passedRequest{caller: in.HTTP, keyed: in.HTTP.Header["Idempotency-Key"] != nil}
 	r.httpRequest = httpRequest{api: h, tool: t, method: in.HTTP.Method, body: in.HTTP.Body, header: h.passedHeader(t, in)}
-	r.url = url.URL{
-		Scheme: h.base.Scheme, Host: h.base.Host, RawPath: h.basePath + in.HTTP.Path,
-		RawQuery: upstream.JoinQueries(h.withoutConfigured(in.HTTP.Query), h.query),
-	}
-	var err error
-	if r.url.Path, err = url.PathUnescape(r.url.RawPath); err != nil {
-		return nil, tool.Invalid("the path is not a valid URL path")
-	}
-	return r, nil
+	return r, r.setURL(in.HTTP.Path, h.withoutConfigured(in.HTTP.Query))
 }
 
 // passedHeader completes the request's header, which is the call's own copy.
@@ -106,24 +97,21 @@ func (r *passedRequest) Send(ctx context.Context, trace tool.Trace) (tool.Result
 		request.ContentLength = r.caller.Length
 	}
 	reply, sent, err := r.api.Send(request, r.tool.Effect == tool.Write || r.caller.Rest != nil) //nolint:bodyclose // a stream is closed by its context
-	switch {
-	case err == nil:
-	case r.broken.Load():
+	if err != nil && r.broken.Load() {
 		return tool.Result{}, &tool.Failure{Type: tool.InvalidRequest, Cause: "the request's body broke off"}
-	case upstream.TokenFailure(err) != nil:
-		return tool.Result{}, upstream.TokenFailure(err)
-	default:
-		return tool.Result{}, classify.Network(err, sent)
+	} else if err != nil {
+		return tool.Result{}, upstream.FailureOf(err, sent)
 	}
 
 	passed, plain, failure := r.receive(ctx, reply)
-	if passed.IsStream() && detach() {
+	if inTime := detach(); passed.IsStream() && inTime {
 		passed.Abort = func() { end(nil) }
 		context.AfterFunc(r.caller.Caller, passed.Abort)
 	} else {
-		detach()
 		_ = reply.Body.Close()
-		end(nil)
+		if end(nil); passed.IsStream() { // the attempt has just ended, and its stream with it
+			failure = r.unusable(context.Cause(ctx), reply.StatusCode)
+		}
 	}
 	if failure != nil {
 		return tool.Result{}, failure

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"hash/crc32"
 	"io"
@@ -36,7 +37,7 @@ var (
 	textTypes  = regexp.MustCompile(`(?i)^text/|json|[/+]xml|yaml|javascript|urlencoded|graphql`)
 )
 
-// receive makes the caller's reply, and returns what it has of the body in plain form.
+// receive makes the caller's reply. Plain is its whole body decompressed, or nil for a stream.
 func (r *passedRequest) receive(ctx context.Context, reply *http.Response) (_ *tool.HTTPReply, plain []byte, _ *tool.Failure) {
 	passed := &tool.HTTPReply{Status: reply.StatusCode, Header: r.replyHeader(reply.Header), Trailer: func() http.Header { return r.replyHeader(reply.Trailer) }}
 	held, rest, err := r.hold(ctx, reply)
@@ -54,7 +55,7 @@ func (r *passedRequest) receive(ctx context.Context, reply *http.Response) (_ *t
 	passed.Streamed, passed.Stream = true, io.MultiReader(bytes.NewReader(held), rest)
 	if redactor := r.api.options.Redactor; isText(reply.Header, held) && !redactor.IsEmpty() {
 		if isCompressed(reply) {
-			if passed.Stream, err = unpacked(reply.Header, passed.Stream); err != nil {
+			if passed.Stream, _, err = decompressed(reply, passed.Stream); err != nil {
 				return nil, nil, r.unusable(err, reply.StatusCode)
 			}
 			passed.Header.Del("Content-Encoding")
@@ -93,13 +94,16 @@ func (r *passedRequest) hold(ctx context.Context, reply *http.Response) (held []
 		select {
 		case <-done:
 		case <-patience:
-			var running io.Reader // what the read that is still running brings
-			return held, readerFunc(func(p []byte) (int, error) {
-				if <-done; running == nil {
-					running = io.MultiReader(bytes.NewReader(buf[:n]), after(err, reply.Body))
+			var taken int
+			running := readerFunc(func(p []byte) (int, error) { // what the read that is still running brings
+				if <-done; taken == n {
+					return 0, cmp.Or(err, io.EOF)
 				}
-				return running.Read(p)
-			}), nil
+				count := copy(p, buf[taken:n])
+				taken += count
+				return count, nil
+			})
+			return held, io.MultiReader(running, reply.Body), nil
 		}
 		if held = append(held, buf[:n]...); err == io.EOF { //nolint:errorlint // a wrapped EOF is a cut-off body
 			return held, nil, nil
@@ -111,20 +115,12 @@ func (r *passedRequest) hold(ctx context.Context, reply *http.Response) (held []
 	return held, reply.Body, nil
 }
 
-// after returns what is left of a body whose last read ended with err.
-func after(err error, body io.Reader) io.Reader {
-	if err == nil {
-		return body
-	}
-	return readerFunc(func([]byte) (int, error) { return 0, err })
-}
-
 // keep gives a reply its whole body: as it came, unless it is text that holds a
 // credential. It fails if the body expands beyond what may be kept.
 func (r *passedRequest) keep(ctx context.Context, reply *http.Response, passed *tool.HTTPReply, body []byte) (plain []byte, err error) {
 	passed.Body, plain = body, body
 	if isCompressed(reply) && len(body) > 0 {
-		source, err := unpacked(reply.Header, bytes.NewReader(body))
+		source, _, err := decompressed(reply, bytes.NewReader(body))
 		if err != nil {
 			return nil, nil //nolint:nilerr // it is mislabelled, which is for the caller to judge
 		}
@@ -149,13 +145,8 @@ func isText(header http.Header, start []byte) bool {
 
 // isCompressed is false for a range, which cannot be decoded by itself.
 func isCompressed(reply *http.Response) bool {
-	encoding := strings.ToLower(reply.Header.Get("Content-Encoding"))
-	return (strings.HasSuffix(encoding, "gzip") || encoding == "deflate") && reply.StatusCode != http.StatusPartialContent
-}
-
-func unpacked(header http.Header, body io.Reader) (io.Reader, error) {
-	plain, _, err := decompressed(&http.Response{Header: header, Body: io.NopCloser(body)})
-	return plain, err
+	encoding := contentEncoding(reply)
+	return (encoding == "gzip" || encoding == "deflate") && reply.StatusCode != http.StatusPartialContent
 }
 
 // judge tells a success from a failure. A redirect or a 304 is an answer like any other.
@@ -166,8 +157,8 @@ func (r *passedRequest) judge(reply *http.Response, passed *tool.HTTPReply, plai
 			body = redactor.JSON(result.DecodeBody(plain, reply.Header.Get("Content-Type")).Bytes)
 		}
 		response := classify.Response{Status: reply.StatusCode, Header: reply.Header, Body: body, Arguments: r.body}
-		if failure := classify.Reply(response, r.tool.Errors, time.Now()); failure != nil {
-			failure.Detail, failure.HTTP = redactor.String(failure.Detail), passed
+		if failure := upstream.ReplyFailure(response, r.tool.Errors, redactor); failure != nil {
+			failure.HTTP = passed
 			return tool.Result{}, failure
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -42,9 +41,7 @@ func (r *httpRequest) read(ctx context.Context, reply *http.Response) (tool.Resu
 	body := result.DecodeBody(raw, contentType)
 	body.Bytes = redactor.JSON(body.Bytes)
 	response := classify.Response{Status: reply.StatusCode, Header: reply.Header, Body: body.Bytes, Arguments: r.arguments}
-	if failure := classify.Reply(response, r.tool.Errors, time.Now()); failure != nil {
-		// These may come from a header, or from unescaped markup.
-		failure.Detail, failure.Body = redactor.String(failure.Detail), string(redactor.JSON([]byte(failure.Body)))
+	if failure := upstream.ReplyFailure(response, r.tool.Errors, redactor); failure != nil {
 		if r.body == nil && r.tool.Route.OptionalBody && failure.Type == tool.InvalidRequest && slices.Contains(bodyRefusals, failure.Status) {
 			failure.Cause += r.missingBody()
 		}
@@ -80,7 +77,7 @@ func (r *httpRequest) readBody(ctx context.Context, reply *http.Response, succee
 	if reply.ContentLength == 0 || r.method == http.MethodHead {
 		return nil, nil
 	}
-	source, declared, err := decompressed(reply)
+	source, declared, err := decompressed(reply, reply.Body)
 	if err != nil {
 		return nil, err
 	}

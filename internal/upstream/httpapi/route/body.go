@@ -39,7 +39,7 @@ func (r *Route) body(arguments value, written []byte, reserved Reserved) (body, 
 		return body{written, r.ContentType}, nil
 	}
 	for i, m := range inBody {
-		inBody[i].Name = r.parameter(m.Name).Name
+		inBody[i].Name = r.ParameterOf(m.Name).Name
 	}
 	return body{jsontree.NewObject(inBody...).JSON(), r.ContentType}, nil
 }
@@ -77,7 +77,7 @@ func lines(array value) []byte {
 func (r *Route) formField(m member) Parameter {
 	field := Parameter{Argument: r.wholeBody, Name: m.Name}
 	if r.wholeBody == "" {
-		field = r.parameter(m.Name)
+		field = r.ParameterOf(m.Name)
 	}
 	style := r.FormStyles[field.Name]
 	field.Style, field.Explode = style.Style, style.Explode

@@ -1,8 +1,11 @@
 package route
 
 import (
+	"fmt"
 	"iter"
 	"net/http"
+
+	"golang.org/x/net/http/httpguts"
 
 	"toolproxy/internal/jsontree"
 )
@@ -19,7 +22,11 @@ type Request struct {
 // Build makes the request for arguments, an object whose JSON is written. Body may
 // share those bytes. The text of an error is meant for the model.
 func (r *Route) Build(arguments *jsontree.Value, written []byte, reserved Reserved) (req Request, err error) {
-	if req.Path, err = r.template.fillPath(arguments); err != nil {
+	req.Path, err = fill(r.template.path, arguments, segment)
+	if err == nil && len(r.template.path) > 1 {
+		err = checkSegments(req.Path) // a value that ends in a slash could make a segment of the dots that follow it
+	}
+	if err != nil {
 		return Request{}, err
 	}
 	if req.Query, err = r.query(arguments, reserved); err != nil {
@@ -38,7 +45,7 @@ func (r *Route) Build(arguments *jsontree.Value, written []byte, reserved Reserv
 func (r *Route) placed(arguments value) iter.Seq2[Parameter, member] {
 	return func(yield func(Parameter, member) bool) {
 		for _, m := range arguments.Members() {
-			if p := r.parameter(m.Name); (p.Argument == m.Name || !arguments.Has(p.Argument)) && !yield(p, m) {
+			if p := r.ParameterOf(m.Name); (p.Argument == m.Name || !arguments.Has(p.Argument)) && !yield(p, m) {
 				return
 			}
 		}
@@ -46,7 +53,7 @@ func (r *Route) placed(arguments value) iter.Seq2[Parameter, member] {
 }
 
 func (r *Route) query(arguments value, reserved Reserved) (string, error) {
-	own, err := fill(r.template.query, arguments, queryValue)
+	own, err := fill(r.template.query, arguments, func(p Parameter, v value) (string, error) { return join(p, v, escapeQuery), nil })
 	if err != nil {
 		return "", err
 	}
@@ -59,8 +66,35 @@ func (r *Route) query(arguments value, reserved Reserved) (string, error) {
 			}
 		}
 	}
-	if own == "" || len(f.encoded) == 0 {
-		return own + string(f.encoded), nil
-	}
-	return own + "&" + string(f.encoded), nil
+	return JoinQueries(own, string(f.encoded)), nil
 }
+
+func (r *Route) header(arguments value, reserved Reserved) (header http.Header, err error) {
+	for p, m := range r.placed(arguments) {
+		var name, content string
+		switch {
+		case m.Value.Kind == jsontree.Null:
+			continue
+		case p.In == InHeader && !reserved.HasHeader(p.Name):
+			name, content = p.Name, join(p, m.Value, verbatim)
+		case p.In == InCookie && !reserved.HasCookies():
+			name, content = "Cookie", p.Name+"="+join(p, m.Value, escapeCookie)
+			if earlier := header.Get(name); earlier != "" {
+				content = earlier + "; " + content
+			}
+		default:
+			continue
+		}
+		if !httpguts.ValidHeaderFieldValue(content) {
+			return nil, fmt.Errorf("the argument %q goes in a header, so it cannot hold a line break or a control character", m.Name)
+		}
+		if header == nil {
+			header = http.Header{}
+		}
+		header.Set(name, content)
+	}
+	return header, nil
+}
+
+// escapeCookie escapes only what a cookie cannot hold, so that base64 and other tokens arrive as they are.
+func escapeCookie(s string) string { return Escape(s, ` ",;\`) }

@@ -98,12 +98,12 @@ func (f *fields) pair(name, escapedValue string) error {
 
 // isClosed reports whether the config or the path has already set a field.
 func (f *fields) isClosed(name string) bool {
-	if f.reserved.HasField(name) || slices.ContainsFunc(f.route.template.queryNames, func(own string) bool { return sameField(own, name) }) {
+	if f.reserved.HasField(name) || slices.ContainsFunc(f.route.template.queryNames, func(own string) bool { return SameField(own, name) }) {
 		return true
 	}
 	return !slices.Contains(f.route.fixed, f.argument) && slices.ContainsFunc(f.route.fixed, func(argument string) bool {
-		p := f.route.parameter(argument)
-		return (p.In == InQuery || p.In == InBody) && sameField(p.Name, name)
+		p := f.route.ParameterOf(argument)
+		return (p.In == InQuery || p.In == InBody) && SameField(p.Name, name)
 	})
 }
 

@@ -64,7 +64,7 @@ func (r *Route) FileArguments() []string {
 	var names []string
 	for _, name := range slices.Sorted(maps.Keys(r.FormStyles)) {
 		if r.FormStyles[name].Style == File {
-			names = append(names, r.parameter(name).Argument)
+			names = append(names, r.ParameterOf(name).Argument)
 		}
 	}
 	if r.Body == BinaryBody {

@@ -27,12 +27,9 @@ type parts struct {
 
 // hasFile reports whether a body that could be JSON or a form must be multipart.
 func (r *Route) hasFile(members []member) bool {
+	isObject := func(m member) bool { return m.Value.Kind == jsontree.Object }
 	return len(r.FormStyles) > 0 && slices.ContainsFunc(members, func(m member) bool {
-		if r.formField(m).Style != File {
-			return false
-		}
-		return m.Value.Kind == jsontree.Object ||
-			m.Value.Kind == jsontree.Array && slices.ContainsFunc(m.Value.Children(), func(item member) bool { return item.Value.Kind == jsontree.Object })
+		return r.formField(m).Style == File && (isObject(m) || slices.ContainsFunc(m.Value.Children(), isObject))
 	})
 }
 

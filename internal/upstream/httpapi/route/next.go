@@ -19,9 +19,10 @@ type Change struct {
 func (r *Route) ChangesFor(from, to *url.URL, reserved Reserved) []Change {
 	changes := r.pathChanges(from, to)
 	before, after := from.Query(), to.Query()
-	names := slices.Concat(slices.Sorted(maps.Keys(after)), slices.Sorted(maps.Keys(before)))
-	for i, name := range names {
-		if slices.Contains(names[:i], name) || slices.Equal(before[name], after[name]) || reserved.HasField(name) {
+	either := maps.Clone(before)
+	maps.Copy(either, after)
+	for _, name := range slices.Sorted(maps.Keys(either)) {
+		if slices.Equal(before[name], after[name]) || reserved.HasField(name) {
 			continue
 		}
 		if argument, settable := r.queryArgument(name, reserved); settable {
@@ -43,7 +44,7 @@ func (r *Route) queryArgument(name string, reserved Reserved) (argument string, 
 			return piece.parameter.Argument, !slices.Contains(r.fixed, piece.parameter.Argument)
 		}
 	}
-	p := r.parameter(name)
+	p := r.ParameterOf(name)
 	if i := slices.IndexFunc(r.Parameters, func(p Parameter) bool { return p.In == InQuery && p.Name == name }); i >= 0 {
 		p = r.Parameters[i]
 	}

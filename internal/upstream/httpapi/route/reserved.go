@@ -3,6 +3,7 @@ package route
 import (
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -20,11 +21,15 @@ func (r Reserved) HasHeader(name string) bool {
 	switch name {
 	case "host", "authorization", "cookie", "accept", "accept-encoding", "forwarded", "via", "x-real-ip",
 		"content-length", "content-type", "content-encoding", "transfer-encoding",
-		"connection", "keep-alive", "upgrade", "te", "trailer", "expect",
-		"x-http-method-override", "x-http-method", "x-method-override", "x-original-url", "x-rewrite-url":
+		"connection", "keep-alive", "upgrade", "te", "trailer", "expect":
 		return true
 	}
-	return strings.HasPrefix(name, "proxy-") || strings.HasPrefix(name, "x-forwarded-") || r.configures(name)
+	return strings.HasPrefix(name, "proxy-") || strings.HasPrefix(name, "x-forwarded-") || IsOverride(name) || r.configures(name)
+}
+
+// IsOverride reports whether some servers let this header replace a request's method or path.
+func IsOverride(name string) bool {
+	return slices.Contains([]string{"x-http-method-override", "x-http-method", "x-method-override", "x-original-url", "x-rewrite-url"}, headerKey(name))
 }
 
 // HasCookies reports whether the Cookie header is configured.
@@ -48,16 +53,16 @@ func headerKey(name string) string {
 // configured query value. Many frameworks read the two as one set.
 func (r Reserved) HasField(name string) bool {
 	for configured := range r.Query {
-		if sameField(configured, name) {
+		if SameField(configured, name) {
 			return true
 		}
 	}
 	return false
 }
 
-// sameField is true when one name is, or holds, the other: key, KEY and key[]
+// SameField is true when one name is, or holds, the other: key, KEY and key[]
 // are one field, while filter[a] and filter[b] are two.
-func sameField(a, b string) bool {
+func SameField(a, b string) bool {
 	a, b = fieldKey(a), fieldKey(b)
 	if len(a) > len(b) {
 		a, b = b, a

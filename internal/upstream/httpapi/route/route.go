@@ -5,7 +5,10 @@ package route
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"slices"
+
+	"toolproxy/internal/tool"
 )
 
 // Location is the part of a request that carries an argument.
@@ -50,6 +53,25 @@ const (
 	MultipartBody Encoding = "multipart"
 )
 
+var usualContentTypes = map[Encoding]string{
+	JSONBody:      "application/json",
+	FormBody:      "application/x-www-form-urlencoded",
+	TextBody:      "text/plain; charset=utf-8",
+	MultipartBody: "multipart/form-data",
+}
+
+// EffectOf is the effect that HTTP gives a method.
+func EffectOf(method string) tool.Effect {
+	switch method {
+	case http.MethodGet, http.MethodHead, http.MethodOptions:
+		return tool.Read
+	case http.MethodPut, http.MethodDelete:
+		return tool.Idempotent
+	default:
+		return tool.Write
+	}
+}
+
 // Parameter says where one argument goes.
 type Parameter struct {
 	Argument string // the model's name for it
@@ -86,15 +108,14 @@ type Route struct {
 	kept       KeptResult
 }
 
-// Compile checks a Spec. A {name} that no parameter describes takes the
-// argument of that name.
+// Compile checks a Spec.
 func Compile(spec Spec) (*Route, error) {
 	t, err := parseTemplate(spec.Path, spec.Parameters)
 	if err != nil {
 		return nil, err
 	}
 	r := &Route{Spec: spec, template: t, byArgument: map[string]Parameter{}, rest: InBody}
-	for _, p := range slices.Concat(spec.Parameters, t.parameters()) {
+	for _, p := range slices.Concat(spec.Parameters, t.parameters) {
 		if other, ok := r.byArgument[p.Argument]; ok && other != p {
 			return nil, fmt.Errorf("the argument %q cannot go in both the %s and the %s", p.Argument, p.In, other.In)
 		}
@@ -109,17 +130,8 @@ func Compile(spec Spec) (*Route, error) {
 			r.byArgument[p.Name] = p
 		}
 	}
-	switch spec.Body {
-	case NoBody:
+	if r.ContentType = cmp.Or(r.ContentType, usualContentTypes[r.Body]); r.Body == NoBody {
 		r.rest = InQuery
-	case JSONBody:
-		r.ContentType = cmp.Or(r.ContentType, "application/json")
-	case FormBody:
-		r.ContentType = cmp.Or(r.ContentType, "application/x-www-form-urlencoded")
-	case TextBody:
-		r.ContentType = cmp.Or(r.ContentType, "text/plain; charset=utf-8")
-	case MultipartBody:
-		r.ContentType = cmp.Or(r.ContentType, "multipart/form-data")
 	}
 	return r, nil
 }
@@ -127,7 +139,7 @@ func Compile(spec Spec) (*Route, error) {
 // PathArguments names the arguments that the path takes, each once.
 func (r *Route) PathArguments() []string {
 	var names []string
-	for _, p := range r.template.parameters() {
+	for _, p := range r.template.parameters {
 		if !slices.Contains(names, p.Argument) {
 			names = append(names, p.Argument)
 		}
@@ -138,7 +150,7 @@ func (r *Route) PathArguments() []string {
 // BodyArguments returns those of the arguments that go in the body.
 func (r *Route) BodyArguments(arguments []string) (inBody []string) {
 	for _, name := range arguments {
-		if in := r.parameter(name).In; in == InBody || in == AsBody {
+		if in := r.ParameterOf(name).In; in == InBody || in == AsBody {
 			inBody = append(inBody, name)
 		}
 	}
@@ -161,7 +173,7 @@ func (r *Route) WithSlashes(arguments []string) (*Route, error) {
 		if !slices.Contains(r.PathArguments(), argument) {
 			return nil, fmt.Errorf("%q is not one of the path's arguments, %q", argument, r.PathArguments())
 		}
-		p := r.parameter(argument)
+		p := r.ParameterOf(argument)
 		p.Style = AllowReserved
 		spec.Parameters = append(slices.DeleteFunc(spec.Parameters, func(other Parameter) bool { return other.Argument == argument }), p)
 	}
@@ -172,7 +184,8 @@ func (r *Route) WithSlashes(arguments []string) (*Route, error) {
 	return changed.WithFixed(r.fixed), nil
 }
 
-func (r *Route) parameter(argument string) Parameter {
+// ParameterOf says where an argument goes.
+func (r *Route) ParameterOf(argument string) Parameter {
 	if p, ok := r.byArgument[argument]; ok {
 		return p
 	}

@@ -3,6 +3,7 @@ package route
 import (
 	"fmt"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 // template is a path and its own query, cut at each {name}.
 type template struct {
 	path, query []piece
+	parameters  []Parameter // one for each {name}
 	queryNames  []string
 }
 
@@ -21,19 +23,22 @@ type piece struct {
 	parameter *Parameter
 }
 
-func parseTemplate(text string, parameters []Parameter) (t template, err error) {
+func parseTemplate(text string, described []Parameter) (t template, err error) {
 	path, query, _ := strings.Cut(text, "?")
-	if err := checkPath(path, text); err != nil {
+	if scheme, _, ok := strings.Cut(path, "://"); ok && !strings.Contains(scheme, "/") {
+		return t, fmt.Errorf("the path is a whole %s URL; give only what follows the upstream's url", scheme)
+	}
+	if strings.Contains(text, "#") {
+		return t, fmt.Errorf("the path holds a #, which is never sent; write %s for the character", "%23")
+	}
+	if err := checkSegments(path); err != nil {
 		return t, err
 	}
 	if path != "" && path[0] != '/' {
 		path = "/" + path
 	}
-	if t.path, err = parsePieces(path, parameters); err != nil {
+	if t.path, err = t.parsePieces(path, described); err != nil || query == "" {
 		return t, err
-	}
-	if query == "" {
-		return t, nil
 	}
 	for pair := range strings.SplitSeq(query, "&") {
 		name, _, _ := strings.Cut(pair, "=")
@@ -43,18 +48,8 @@ func parseTemplate(text string, parameters []Parameter) (t template, err error) 
 		name, _ = url.QueryUnescape(escapeLiteral(name))
 		t.queryNames = append(t.queryNames, name)
 	}
-	t.query, err = parsePieces(query, parameters)
+	t.query, err = t.parsePieces(query, described)
 	return t, err
-}
-
-func checkPath(path, whole string) error {
-	if scheme, _, ok := strings.Cut(path, "://"); ok && !strings.Contains(scheme, "/") {
-		return fmt.Errorf("the path is a whole %s URL; give only what follows the upstream's url", scheme)
-	}
-	if strings.Contains(whole, "#") {
-		return fmt.Errorf("the path holds a #, which is never sent; write %s for the character", "%23")
-	}
-	return checkSegments(path)
 }
 
 func checkSegments(path string) error {
@@ -66,8 +61,7 @@ func checkSegments(path string) error {
 	return nil
 }
 
-func parsePieces(text string, parameters []Parameter) ([]piece, error) {
-	var pieces []piece
+func (t *template) parsePieces(text string, described []Parameter) (pieces []piece, err error) {
 	for text != "" {
 		literal, rest, opened := strings.Cut(text, "{")
 		name, after, closed := strings.Cut(rest, "}")
@@ -78,43 +72,27 @@ func parsePieces(text string, parameters []Parameter) ([]piece, error) {
 			pieces = append(pieces, piece{text: escapeLiteral(literal)})
 		}
 		if opened {
-			p := Parameter{Argument: name, Name: name, In: InPath}
-			if i := slices.IndexFunc(parameters, func(p Parameter) bool { return p.In == InPath && p.Name == name }); i >= 0 {
-				p = parameters[i]
-			}
-			pieces = append(pieces, piece{parameter: &p})
+			p := PathParameter(described, name)
+			pieces, t.parameters = append(pieces, piece{parameter: &p}), append(t.parameters, p)
 		}
 		text = after
 	}
 	return pieces, nil
 }
 
-// escapeLiteral escapes what a URL cannot hold, and keeps escapes as written.
-func escapeLiteral(text string) string {
-	var b strings.Builder
-	for i, c := range []byte(text) {
-		keep := c > ' ' && c < 0x7f && !strings.ContainsRune("\"<>\\^`|", rune(c))
-		if c == '%' {
-			_, err := url.PathUnescape(text[i:min(i+3, len(text))])
-			keep = err == nil
-		}
-		if keep {
-			b.WriteByte(c)
-		} else {
-			fmt.Fprintf(&b, "%%%02X", c)
-		}
+// PathParameter returns the parameter that fills a {name}. If none is described, the argument of that name does.
+func PathParameter(described []Parameter, name string) Parameter {
+	if i := slices.IndexFunc(described, func(p Parameter) bool { return p.In == InPath && p.Name == name }); i >= 0 {
+		return described[i]
 	}
-	return b.String()
+	return Parameter{Argument: name, Name: name, In: InPath}
 }
 
-func (t template) parameters() []Parameter {
-	var found []Parameter
-	for _, p := range slices.Concat(t.path, t.query) {
-		if p.parameter != nil {
-			found = append(found, *p.parameter)
-		}
-	}
-	return found
+var escapedTwice = regexp.MustCompile(`%25([0-9a-fA-F]{2})`)
+
+// escapeLiteral escapes what a URL cannot hold, and keeps escapes as written.
+func escapeLiteral(text string) string {
+	return escapedTwice.ReplaceAllString(Escape(text, " \"%<>\\^`|"), "%$1")
 }
 
 // fill puts the arguments in the places of the {name}s.
@@ -139,16 +117,6 @@ func fill(pieces []piece, arguments value, spell func(Parameter, value) (string,
 		filled = append(filled, text...)
 	}
 	return string(filled), nil
-}
-
-// fillPath checks the whole, since a value that ends in a slash could make a
-// segment of the dots that follow it.
-func (t template) fillPath(arguments value) (string, error) {
-	path, err := fill(t.path, arguments, segment)
-	if err == nil && len(t.path) > 1 {
-		err = checkSegments(path)
-	}
-	return path, err
 }
 
 // segment spells a path argument.
@@ -184,8 +152,4 @@ func segments(p Parameter, parts []string) (string, error) {
 		}
 	}
 	return strings.Join(parts, "/"), nil
-}
-
-func queryValue(p Parameter, v value) (string, error) {
-	return join(p, v, escapeQuery), nil
 }

@@ -5,43 +5,12 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"toolproxy/internal/server/vendors"
 	"toolproxy/internal/tool"
 )
-
-// listWait is how long a list waits, just after the start, for MCP upstreams that are still connecting.
-const listWait = 3 * time.Second
-
-type toolList struct {
-	Tools []tool.Tool `json:"tools"`
-}
-
-func (s *Server) listTools(w http.ResponseWriter, r *http.Request, client *tool.Client) {
-	ctx, cancel := context.WithTimeout(r.Context(), listWait)
-	defer cancel()
-	s.Proxy.AwaitUpstreams(ctx)
-	tools, ok := s.requestedTools(w, r, client)
-	if !ok {
-		return
-	}
-	if r.URL.Query().Get("format") == "" {
-		reply(s, w, http.StatusOK, toolList{tools})
-	} else if vendor, ok := s.formatOf(w, r); ok {
-		s.send(w, http.StatusOK, vendor.Tools(tools))
-	}
-}
-
-func (s *Server) formatOf(w http.ResponseWriter, r *http.Request) (vendors.Format, bool) {
-	vendor, err := vendors.Lookup(r.URL.Query().Get("format"))
-	if err != nil {
-		s.refuse(w, http.StatusBadRequest, "Bad request: "+err.Error()+".")
-	}
-	return vendor, err == nil
-}
 
 type batchReply struct {
 	Messages     []jsontext.Value `json:"messages"`
@@ -76,40 +45,41 @@ func newBatchReply(vendor vendors.Format, calls []vendors.Call, outcomes []tool.
 }
 
 // toolCalls runs the calls in a model's reply as one step.
-func (s *Server) toolCalls(w http.ResponseWriter, r *http.Request, client *tool.Client) {
-	shared := tool.Call{Step: r.URL.Query().Get("step")}
-	vendor, ok := s.formatOf(w, r)
-	if !ok || !s.completeCall(w, r, client, &shared) {
-		return
+func (s *Server) toolCalls(w http.ResponseWriter, r *http.Request, client *tool.Client) *refusal {
+	query := r.URL.Query()
+	vendor, err := vendors.Lookup(query.Get("format"))
+	if err != nil {
+		return badRequest(err)
 	}
-	body, lease, ok := s.readBody(w, r)
-	if !ok {
-		return
+	shared := tool.Call{Step: query.Get("step")}
+	if refused := s.completeCall(r, client, &shared); refused != nil {
+		return refused
+	}
+	body, lease, refused := s.readBody(r)
+	if refused != nil {
+		return refused
 	}
 	defer lease.Release()
 	calls, err := vendor.Calls(body)
 	if err != nil {
-		s.refuse(w, http.StatusBadRequest, "Bad request: "+err.Error()+".")
-		return
+		return badRequest(err)
 	}
-	if limit := s.Proxy.Config().Limits.MaxBatchCalls; len(calls) > limit {
-		s.refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("The reply holds %d calls, over the limit of %d (limits.max_batch_calls). None was run.", len(calls), limit))
-		return
+	if limit := s.limits().MaxBatchCalls; len(calls) > limit {
+		return refuse(http.StatusRequestEntityTooLarge, "The reply holds %d calls, over the limit of %d (limits.max_batch_calls). None was run.", len(calls), limit)
 	}
 
 	outcomes := s.runBatch(r.Context(), shared, calls)
 	// If another call did run, its result must not be lost to a 422.
-	if at := slices.IndexFunc(outcomes, func(o tool.Outcome) bool { return o.KeyMismatch }); at >= 0 &&
-		!slices.ContainsFunc(outcomes, func(o tool.Outcome) bool { return o.Attempts > 0 && !o.Replayed }) {
-		s.replyOutcome(w, &outcomes[at])
-		return
+	anyRan := slices.ContainsFunc(outcomes, func(o tool.Outcome) bool { return o.Attempts > 0 && !o.Replayed })
+	if at := slices.IndexFunc(outcomes, func(o tool.Outcome) bool { return o.KeyMismatch }); at >= 0 && !anyRan {
+		return s.sendOutcome(w, http.StatusUnprocessableEntity, &outcomes[at])
 	}
-	reply(s, w, http.StatusOK, newBatchReply(vendor, calls, outcomes))
+	return s.sendJSON(w, http.StatusOK, newBatchReply(vendor, calls, outcomes))
 }
 
 // runBatch returns an outcome for each call. A repeat is not run, and gets the first copy's.
 func (s *Server) runBatch(ctx context.Context, shared tool.Call, calls []vendors.Call) []tool.Outcome {
-	maxName := s.Proxy.Config().Limits.MaxIDBytes
+	maxName := s.limits().MaxIDBytes
 	var batch []tool.Call
 	for i, written := range calls {
 		call := shared
