@@ -176,6 +176,20 @@ func TestThePassthroughTakesItsKeyFromAnySDKAndKeepsIt(t *testing.T) {
 	}
 }
 
+func TestTheProxysKeyIsNotPassedOnInAnEscapedForm(t *testing.T) {
+	t.Parallel()
+	const key = "proxy/key+0123="
+	api := startAPI(t, func(int, http.ResponseWriter, *http.Request) {})
+	p := startProxy(t, fmt.Sprintf("upstreams: {api: {url: %q, passthrough: on}}", api.URL), "TOOLPROXY_API_KEY="+key).as(key)
+	wantReply(t, p.do("GET", "/v1/http/api/bot"+url.PathEscape(key), ""), 400)
+	wantReply(t, p.do("POST", "/v1/http/api/x", "api_key="+url.QueryEscape(key)), 400)
+	wantReply(t, p.do("POST", "/v1/http/api/x", `{"api_key": "proxy\/key+0123="}`), 400)
+	wantReply(t, p.do("POST", "/v1/http/api/x", "a=proxy%2Fkey&b=0123"), 200)
+	if sent := api.Requests(); len(sent) != 1 {
+		t.Errorf("the upstream got %v", sent)
+	}
+}
+
 func TestAPassedRequestTakesTheWayOfAnyCall(t *testing.T) {
 	t.Parallel()
 	var flaky atomic.Int32

@@ -2,7 +2,7 @@ package passthrough
 
 import (
 	"net/url"
-	"path"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -25,7 +25,7 @@ func FuzzAcceptedPaths(f *testing.F) {
 		if _, failure := routes.Find(&tool.HTTPRequest{Method: "GET", Path: "/" + escaped}, &tool.Client{}); failure != nil || err != nil {
 			return
 		}
-		seen := path.Clean("/base/"+strings.ReplaceAll(decoded, `\`, "/")) + "/"
+		seen := filepath.ToSlash(filepath.Clean("/base/"+strings.ReplaceAll(decoded, `\`, "/"))) + "/"
 		if !strings.HasPrefix(seen, "/base/") || strings.EqualFold(seen, "/base/items/export/") {
 			t.Errorf("%q is let through, and reaches %q", escaped, seen)
 		}

@@ -89,11 +89,11 @@ func (c *call) endAfterStream(o tool.Outcome) {
 		return
 	}
 	var once sync.Once
-	end := func() { c.telemetry.End(&o, c.rule) }
-	context.AfterFunc(caller, func() { once.Do(end) })
+	succeed := func() { once.Do(func() { c.telemetry.End(&o, c.rule) }) }
+	context.AfterFunc(caller, succeed)
 	reply.Stream = &buffer.Watched{Reader: reply.Stream, After: func(err error) {
 		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a cut-off body
-			once.Do(end)
+			succeed()
 		} else if err != nil && caller.Err() == nil {
 			once.Do(func() { c.endBrokenStream(&o, classify.Network(err, true)) })
 		}

@@ -48,6 +48,12 @@ func newCredential(secret string) *credential {
 	return c
 }
 
+// Holds reports whether text has a secret in it, as it is or with its punctuation escaped.
+func Holds(text []byte, secret string) bool {
+	mayBeEscaped := strings.ContainsFunc(secret, getsEscaped) && bytes.ContainsAny(text, `%\&+`)
+	return len(secret) >= MinLength && (bytes.Contains(text, []byte(secret)) || mayBeEscaped && newCredential(secret).isEscapedIn(text))
+}
+
 func getsEscaped(char rune) bool {
 	isPlain := 'a' <= char && char <= 'z' || 'A' <= char && char <= 'Z' || '0' <= char && char <= '9' || strings.ContainsRune("-_.", char)
 	return !isPlain

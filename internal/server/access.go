@@ -47,7 +47,7 @@ func (s *Server) authorize(w http.ResponseWriter, r *http.Request, level access)
 	// MCP has a server refuse other origins in any case.
 	case (open || level == forPanel || r.URL.Path == "/mcp") && isCrossOrigin(r):
 		return nil, "", refuse(http.StatusForbidden, "Requests from a web page of another origin are refused.")
-	case open && !s.NoAuth && !IsLoopback(r.Host):
+	case open && !s.NoAuth && !config.IsLoopback(r.Host):
 		return nil, "", refuse(http.StatusForbidden, "With no key set, the proxy answers only to localhost and loopback addresses. Set TOOLPROXY_API_KEY, or start it with --no-auth.")
 	case open:
 		client = tool.Anonymous

@@ -43,5 +43,5 @@ func (s *Server) withUser(header http.Header, client *tool.Client, key string) (
 
 // holdsKey looks for a short key only as a whole word, as it may be part of a token by chance.
 func holdsKey(text, key string) bool {
-	return len(key) >= redact.MinLength && strings.Contains(text, key) || slices.Contains(strings.Fields(text), key)
+	return key != "" && strings.Contains(text, key) && (len(key) >= redact.MinLength || slices.Contains(strings.Fields(text), key))
 }

@@ -29,13 +29,16 @@ func (l *limitedListener) track(conn net.Conn, state http.ConnState) {
 	switch state {
 	case http.StateNew:
 		l.silent.Store(conn, nil)
-	case http.StateActive, http.StateClosed, http.StateHijacked:
+	case http.StateActive:
 		l.silent.Delete(conn)
+	case http.StateClosed, http.StateHijacked:
+		l.silent.Delete(conn)
+		l.open.Add(-1)
 	}
 }
 
-// closeSilent closes the spare connections that clients open ahead of need, for
-// each of which Shutdown would wait five seconds.
+// closeSilent closes the connections that clients have opened ahead of need.
+// Shutdown would wait five seconds for them.
 func (l *limitedListener) closeSilent() {
 	for conn := range l.silent.Range {
 		_ = conn.(net.Conn).Close()
@@ -50,7 +53,7 @@ func (l *limitedListener) Accept() (net.Conn, error) {
 		}
 		if l.open.Load() < int64(maxConnections(l.server.Proxy.Config(), l.descriptors)) {
 			l.open.Add(1)
-			return &countedConn{TCPConn: conn.(*net.TCPConn), open: &l.open}, nil
+			return conn, nil
 		}
 		l.server.Telemetry.Rejected("503")
 		l.refusing <- struct{}{}
@@ -74,20 +77,6 @@ func maxConnections(cfg *config.Config, descriptors int) int {
 func spareDescriptors(descriptors int) int { return min(descriptors/4, 64) }
 
 func refusalsAtOnce(descriptors int) int { return max(1, min(descriptors/16, 256)) }
-
-// countedConn counts toward the limit until it is closed.
-type countedConn struct {
-	*net.TCPConn
-	open   *atomic.Int64
-	closed atomic.Bool
-}
-
-func (c *countedConn) Close() error {
-	if !c.closed.Swap(true) {
-		c.open.Add(-1)
-	}
-	return c.TCPConn.Close()
-}
 
 func (l *limitedListener) refuse(conn net.Conn) {
 	defer func() { <-l.refusing }()

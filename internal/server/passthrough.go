@@ -1,7 +1,6 @@
 package server
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"io"
@@ -48,7 +47,7 @@ func (s *Server) passThrough(w http.ResponseWriter, r *http.Request) *refusal {
 		return refused
 	}
 	defer lease.Release()
-	if holdsKey(request.Path, key) || len(key) >= redact.MinLength && bytes.Contains(request.Body, []byte(key)) {
+	if holdsKey(strings.TrimPrefix(r.URL.Path, passthroughPrefix+request.Upstream), key) || redact.Holds(request.Body, key) {
 		return refuse(http.StatusBadRequest, "The request's path or body holds the proxy's own key, which is never passed on. Send the key in a header.")
 	}
 

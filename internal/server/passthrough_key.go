@@ -61,10 +61,8 @@ func (s *Server) dropOwnHeaders(header http.Header, key string) {
 		return
 	}
 	hasKey := func(value string) bool {
-		if strings.Contains(value, key) {
-			return holdsKey(value, key)
-		}
-		return strings.EqualFold(value[:min(len(value), len("Basic"))], "Basic") && slices.Contains(credentialsIn(value), key)
+		scheme, _, _ := strings.Cut(value, " ")
+		return holdsKey(value, key) || strings.EqualFold(scheme, "Basic") && slices.Contains(credentialsIn(value), key)
 	}
 	for name, values := range header {
 		if slices.ContainsFunc(values, hasKey) {

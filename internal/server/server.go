@@ -82,14 +82,14 @@ func New(o Options) *Server {
 	r.Post("/mcp", s.guard(forClients, s.serveMCP))
 	r.Get("/mcp", s.guard(forClients, s.serveMCP))
 	r.Delete("/mcp", s.guard(forClients, s.serveMCP))
-	r.Get("/metrics", s.guard(forClients, plain(metrics)))
-	r.Get("/openapi.yaml", s.guard(forClients, plain(http.HandlerFunc(serveOpenAPI))))
+	r.Get("/metrics", s.guard(forClients, s.plain(metrics)))
+	r.Get("/openapi.yaml", s.guard(forClients, s.plain(http.HandlerFunc(serveOpenAPI))))
 
 	r.Get("/v1/upstreams", s.guard(forAdmins, s.listUpstreams))
 	r.Post("/v1/upstreams/{name}/reset", s.guard(forAdmins, s.resetUpstream))
-	r.Get("/debug", s.guard(forPanel, plain(o.Panel)))
+	r.Get("/debug", s.guard(forPanel, s.plain(o.Panel)))
 	r.Get("/debug/", redirectToPanel)
-	r.Get("/debug/stats", s.guard(forPanel, plain(o.Panel)))
+	r.Get("/debug/stats", s.guard(forPanel, s.plain(o.Panel)))
 	// The panel's buttons have routes of their own, as a browser sends its Basic
 	// password only under /debug.
 	r.Post("/debug/upstreams/{name}/reset", s.guard(forPanel, s.resetUpstream))
@@ -122,8 +122,10 @@ func (s *Server) closeIfDraining(w http.ResponseWriter) {
 	}
 }
 
-func plain(h http.Handler) handler {
+// plain serves a handler that does not care who its caller is.
+func (s *Server) plain(h http.Handler) handler {
 	return func(w http.ResponseWriter, r *http.Request, _ *tool.Client) *refusal {
+		s.beginReply(w)
 		h.ServeHTTP(w, r)
 		return nil
 	}

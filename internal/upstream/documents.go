@@ -21,7 +21,6 @@ const (
 // Documents fetches the files that describe an upstream. The upstream's
 // credentials go only with a request to its own origin.
 type Documents struct {
-	origin    *url.URL
 	own       *Transport
 	anonymous *http.Transport
 }
@@ -29,7 +28,7 @@ type Documents struct {
 // NewDocuments returns the Documents of an upstream that has a URL. Of the
 // options it uses only the Redactor.
 func NewDocuments(u *config.Upstream, o Options) *Documents {
-	return &Documents{origin: u.URL, own: NewTransport(u, o), anonymous: newConnections(u)}
+	return &Documents{own: NewTransport(u, o), anonymous: newConnections(u)}
 }
 
 // Close frees the connections.
@@ -53,7 +52,7 @@ func (e *DocumentError) Temporary() bool { return e.temporary }
 // Get returns a document, and the address that redirects led to. Its error is
 // a *DocumentError.
 func (d *Documents) Get(ctx context.Context, address *url.URL) (data []byte, from *url.URL, err error) {
-	return d.get(ctx, address, Redirects{AnyOrigin: !route.SameOrigin(address, d.origin)})
+	return d.get(ctx, address, Redirects{AnyOrigin: !route.SameOrigin(address, d.own.config.URL)})
 }
 
 // GetPart is Get for an address that a document names. No redirect may lead
@@ -66,7 +65,7 @@ func (d *Documents) get(ctx context.Context, address *url.URL, policy Redirects)
 	ctx, cancel := context.WithTimeout(ctx, documentTimeout)
 	defer cancel()
 	var transport http.RoundTripper = d.own
-	if !route.SameOrigin(address, d.origin) {
+	if !route.SameOrigin(address, d.own.config.URL) {
 		transport = d.anonymous
 	}
 	request := &http.Request{Method: http.MethodGet, URL: address, Header: http.Header{"Accept": {"application/json, application/yaml, */*;q=0.5"}}}

@@ -36,9 +36,7 @@ var errForeignOrigin = errors.New("the request is not for the upstream's own ori
 // Transport reaches one upstream's origin, with its CA and credentials. It
 // follows no redirect, and never sends a request twice unasked.
 type Transport struct {
-	origin        *url.URL
-	header        http.Header
-	query         url.Values
+	config        *config.Upstream
 	tokens        *tokenSource // nil if the upstream takes none
 	signIn        *signIn      // nil unless they come from one
 	reads, writes *pool
@@ -51,7 +49,7 @@ func NewTransport(u *config.Upstream, o Options) *Transport {
 	writes := newConnections(u)
 	writes.Protocols = new(http.Protocols)
 	writes.Protocols.SetHTTP1(true)
-	t := &Transport{origin: u.URL, header: u.Header, query: u.Query, reads: newPool(newConnections(u)), writes: newPool(writes)}
+	t := &Transport{config: u, reads: newPool(newConnections(u)), writes: newPool(writes)}
 	if u.OAuth2 != nil {
 		t.tokens = newTokenSource(newClientCredentials(u, o.Redactor))
 	} else if u.SignsIn() {
@@ -113,13 +111,13 @@ func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
 // Exchange is Send for a request that lacks the upstream's credentials. One that
 // is refused for its token has not run, and is sent again with a better one.
 func (t *Transport) Exchange(r *http.Request, isWrite bool) (reply *http.Response, sent bool, err error) {
-	if !route.SameOrigin(r.URL, t.origin) {
+	if !route.SameOrigin(r.URL, t.config.URL) {
 		return nil, false, errForeignOrigin
 	}
 	r = r.Clone(r.Context())
-	maps.Copy(r.Header, t.header)
-	r.Host = t.header.Get("Host")
-	r.URL.RawQuery = WithQuery(r.URL.RawQuery, t.query)
+	maps.Copy(r.Header, t.config.Header)
+	r.Host = t.config.Header.Get("Host")
+	r.URL.RawQuery = WithQuery(r.URL.RawQuery, t.config.Query)
 	renewals, signIns := 1, 0
 	if t.signIn != nil {
 		renewals, signIns = 2, 2 // the first new token may be one that another process has since replaced
