@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -42,17 +41,14 @@ func TestEveryExampleObeysStop(t *testing.T) {
 			wantStopped(t, vendor, func(_ string, env []string) string { return runProgram(t, n.dir, env, n.node, file) })
 		})
 	}
-	for _, page := range []string{"README.md", "docs/agent-loops.md"} {
-		t.Run(page, func(t *testing.T) {
-			text, _ := os.ReadFile("../" + page)
-			snippet := regexp.MustCompile("(?s)```(?:ts|js)\\s([^`]*`[^\\n]*/tools\\?format=.*?)```").FindSubmatch(text)
-			if snippet == nil {
-				t.Fatal("the page has no agent loop")
-			}
-			const start = `import OpenAI from "openai"; const openai = new OpenAI(), model = "m", messages = [];`
-			wantStopped(t, chatAPI, func(proxyURL string, env []string) string {
-				return runProgram(t, n.dir, env, n.node, "--input-type=module", "-e", start+strings.ReplaceAll(string(snippet[1]), "http://127.0.0.1:8080", proxyURL))
-			})
+	t.Run("README.md", func(t *testing.T) {
+		snippet := regexp.MustCompile("(?s)```ts\n(.*?)\n```").FindStringSubmatch(readPage(t, "../README.md"))
+		if snippet == nil {
+			t.Fatal("the README has no agent loop")
+		}
+		const start = `import OpenAI from "openai"; const openai = new OpenAI(), model = "m", messages = [];`
+		wantStopped(t, chatAPI, func(proxyURL string, env []string) string {
+			return runProgram(t, n.dir, env, n.node, "--input-type=module", "-e", start+strings.ReplaceAll(snippet[1], "http://127.0.0.1:8080", proxyURL))
 		})
-	}
+	})
 }

@@ -66,8 +66,10 @@ func TestGuideInTheReadme(t *testing.T) {
 	t.Parallel()
 	g := openGuide(t, "README.md")
 	g.useLocalNPM()
-	g.next("sh") // the demo, which TestDemo runs, and these tests
+	g.next("sh") // builds and tests it, and starts the demo
+	g.start("toolproxy demo --listen 127.0.0.1:"+g.port, "Still serving")
 	wantCallToSay(t, g.connect(), "read_graph", "entities")
+	wantParts(t, g.run(), `"status":"ok"`, "All about flaky")
 	g.next("ts") // TestEveryExampleObeysStop runs it
 }
 
@@ -125,13 +127,12 @@ func TestGuideToAFramework(t *testing.T) {
 	model := startAPI(t, func(n int, w http.ResponseWriter, _ *http.Request) {
 		io.WriteString(w, responsesAPI.reply([]modelCall{{id: fmt.Sprint("call_", n), tool: "search", arguments: `{"query":"("}`}}))
 	})
-	g := openGuide(t, "docs/guides/framework.md")
+	// The framework comes from the environment around the guide's, so pip needs no index.
+	g := openGuide(t, "docs/guides/framework.md", "python3 -m venv", python+" -m venv --system-site-packages")
 	if err := os.CopyFS(filepath.Join(g.dir, "clients", "python"), os.DirFS("../clients/python")); err != nil {
 		t.Fatal(err)
 	}
-	// The framework comes from the environment around this one, so pip needs no index.
-	runProgram(t, g.dir, nil, python, "-m", "venv", "--system-site-packages", "venv")
-	g.env = append(g.env, strings.Replace(g.env[0], "=", "="+filepath.Join(g.dir, "venv", "bin")+":", 1),
+	g.env = append(g.env, strings.Replace(g.env[0], "=", "="+filepath.Join(g.dir, ".venv", "bin")+":", 1),
 		"PIP_NO_INDEX=1", "PIP_NO_DEPS=1", "PIP_NO_BUILD_ISOLATION=0", // to pip, 0 means "no isolation"
 		"TOOLPROXY_URL="+g.proxy().URL, "OPENAI_API_KEY=test", "OPENAI_BASE_URL="+model.URL+"/v1", "OPENAI_AGENTS_DISABLE_TRACING=1")
 
@@ -139,6 +140,23 @@ func TestGuideToAFramework(t *testing.T) {
 	g.run()
 	g.save("agent.py", g.next("python"))
 	g.wantText()
+	g.wantJSON()
+}
+
+func TestGuideToServingManyUsers(t *testing.T) {
+	t.Parallel()
+	const token = "token-of-ada-0123456789"
+	forge := startAPI(t, func(_ int, w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/api/v1/user/repos" || r.Header.Get("Authorization") != "token "+token {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		io.WriteString(w, `[{"full_name": "ada/notes"}]`)
+	})
+	g := openGuide(t, "docs/guides/many-users.md", "https://forge.example.com", forge.URL)
+	g.env = append(g.env, "APP_KEY=app-key-0123456789", "USER_TOKEN="+token)
+	g.save("toolproxy.yaml", g.next("yaml"))
+	g.serve()
 	g.wantJSON()
 }
 
