@@ -11,6 +11,7 @@ services:
     environment:
       TOOLPROXY_API_KEY: ${TOOLPROXY_API_KEY:?put a random admin key in deploy/.env}
       METRICS_KEY: ${METRICS_KEY:?put a random key for Prometheus in deploy/.env}
+      STORE_FILE: "" # docker-compose.config.yml sets it, and a store is one or the other
       STORE_URL: valkey://:${VALKEY_PASSWORD:?put a random password in deploy/.env}@valkey:6379
     volumes: ["./config:/etc/toolproxy:ro"]
     depends_on: [valkey]

@@ -100,9 +100,15 @@ func TestComposeFiles(t *testing.T) {
 	}
 }
 
-// With no container engine, this runs the store and a replica as compose would start them.
+// With no container engine, this runs the store and the replicas as compose would start them.
 func TestComposeReplicaUsesItsStore(t *testing.T) {
-	project, err := composeConfig(t, composeSecrets, "replicas")
+	for _, overrides := range [][]string{{"replicas"}, {"config", "replicas"}} {
+		t.Run(strings.Join(overrides, " and "), func(t *testing.T) { replicasUseTheirStore(t, overrides) })
+	}
+}
+
+func replicasUseTheirStore(t *testing.T, overrides []string) {
+	project, err := composeConfig(t, composeSecrets, overrides...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -113,12 +119,14 @@ func TestComposeReplicaUsesItsStore(t *testing.T) {
 		}
 	}
 	store := redistest.Start(t, settings...)
-	var env []string
-	for name, value := range project.Services["toolproxy-2"].Environment {
-		env = append(env, name+"="+strings.Replace(value, "valkey:6379", store.Addr, 1))
+	for _, replica := range []string{"toolproxy", "toolproxy-2"} {
+		var env []string
+		for name, value := range project.Services[replica].Environment {
+			env = append(env, name+"="+strings.Replace(value, "valkey:6379", store.Addr, 1))
+		}
+		asPrometheus := launchProxy(t, "../deploy/config/toolproxy.yaml", env...).as(project.Configs["metrics_key"].Content)
+		eventually(t, "the store is up", func() bool { return asPrometheus.metric("toolproxy_store_up") == 1 })
 	}
-	asPrometheus := launchProxy(t, "../deploy/config/toolproxy.yaml", env...).as(project.Configs["metrics_key"].Content)
-	eventually(t, "the store is up", func() bool { return asPrometheus.metric("toolproxy_store_up") == 1 })
 }
 
 func TestComposeKeepsOneReplicasStateOnAVolume(t *testing.T) {
