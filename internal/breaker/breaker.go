@@ -9,8 +9,7 @@ import (
 	"time"
 )
 
-// recent is how long an answer shows that a tool works, and how long a tool's
-// circuit is kept beyond its reset timeout when nobody calls the tool.
+// recent is how long an answer shows that a tool works.
 const recent = time.Minute
 
 // Settings say when a circuit opens, and how far apart its probes are.
@@ -48,15 +47,8 @@ type Breaker struct {
 	upstream *circuit
 	tools    map[string]*circuit
 	sweptAt  time.Time
-	// answered is the last answer, and answeredBefore the last of any other tool.
-	answered, answeredBefore answer
 	// onlyFailing is the tool of every failure since the last answer, or empty.
 	onlyFailing string
-}
-
-type answer struct {
-	tool string
-	at   time.Time
 }
 
 // New returns a closed breaker. Changed hears when an outage begins and ends, and
@@ -69,6 +61,7 @@ func New(settings Settings, changed func(tool string, to State)) *Breaker {
 
 // Permit lets one call through, with its retries. The zero Permit lets nothing through.
 type Permit struct {
+	breaker        *Breaker
 	call           Call
 	upstream, tool pass
 	// MetOpen says that one of its circuits was open when the call came.
@@ -83,13 +76,13 @@ func (b *Breaker) Allow(ctx context.Context, call Call) (Permit, *Refusal) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	arrived := time.Now()
-	p := Permit{call: call, upstream: pass{circuit: b.upstream}, tool: pass{circuit: b.circuitOf(call.Tool, arrived)}}
+	p := Permit{breaker: b, call: call, upstream: pass{circuit: b.upstream}, tool: pass{circuit: b.circuitOf(call.Tool, arrived)}}
 	p.MetOpen = p.openCircuit() != nil
 	var refusal *Refusal
 	if p.upstream, refusal = b.upstream.enter(ctx, call, arrived); refusal != nil {
 		return Permit{}, refusal
 	}
-	if b.upstream.outage == nil { // else it has just been let through to test the upstream
+	if b.upstream.outage == nil { // a probe of the upstream skips its tool's circuit
 		if p.tool, refusal = p.tool.circuit.enter(ctx, call, arrived); refusal != nil {
 			return Permit{}, refusal
 		}
@@ -113,7 +106,7 @@ func (b *Breaker) circuitOf(tool string, now time.Time) *circuit {
 func (b *Breaker) sweep() {
 	if time.Since(b.sweptAt) > recent {
 		b.sweptAt = time.Now()
-		maps.DeleteFunc(b.tools, func(_ string, c *circuit) bool { return c.forgotten() })
+		maps.DeleteFunc(b.tools, func(_ string, c *circuit) bool { return time.Since(c.usedAt) > 2*recent+b.settings.ResetTimeout })
 	}
 }
 
@@ -122,13 +115,9 @@ func (p *Permit) Probe() bool { return !p.upstream.probeAt.IsZero() || !p.tool.p
 
 // Answered ends the run of failures, and closes the call's circuits.
 func (p *Permit) Answered() {
-	b := p.upstream.circuit.breaker
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.answered.tool != p.call.Tool {
-		b.answeredBefore = b.answered
-	}
-	b.answered = answer{p.call.Tool, time.Now()}
+	p.breaker.mu.Lock()
+	defer p.breaker.mu.Unlock()
+	p.tool.circuit.answeredAt = time.Now()
 	p.upstream.answered()
 	p.tool.answered()
 }
@@ -136,7 +125,7 @@ func (p *Permit) Answered() {
 // Failed takes in a failed attempt. Only a call's first one adds to the run.
 func (p *Permit) Failed() {
 	traits := p.call.Traits.Traits()
-	b := p.upstream.circuit.breaker
+	b := p.breaker
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.upstream.gate.Counts().ConsecutiveFailures == 0 {
@@ -150,14 +139,15 @@ func (p *Permit) Failed() {
 
 // oneToolFails reports whether the failures are all one tool's, while another is being answered.
 func (b *Breaker) oneToolFails() bool {
-	other := b.answered
-	if other.tool == b.onlyFailing {
-		other = b.answeredBefore
+	for tool, c := range b.tools {
+		if tool != b.onlyFailing && time.Since(c.answeredAt) < recent {
+			return b.onlyFailing != ""
+		}
 	}
-	return b.onlyFailing != "" && time.Since(other.at) < recent
+	return false
 }
 
-// Standing is what a permit is good for now.
+// Standing says whether a permit covers a retry.
 type Standing int
 
 const (
@@ -171,9 +161,8 @@ const (
 
 // ForRetry says how a call whose attempt has failed may be tried again.
 func (p *Permit) ForRetry() Standing {
-	b := p.upstream.circuit.breaker
-	b.mu.Lock()
-	defer b.mu.Unlock()
+	p.breaker.mu.Lock()
+	defer p.breaker.mu.Unlock()
 	switch open := p.openCircuit(); {
 	case open == nil && !p.Probe():
 		return Good
@@ -188,9 +177,8 @@ func (p *Permit) ForRetry() Standing {
 
 // Closed reports whether both of the call's circuits are closed.
 func (p *Permit) Closed() bool {
-	b := p.upstream.circuit.breaker
-	b.mu.Lock()
-	defer b.mu.Unlock()
+	p.breaker.mu.Lock()
+	defer p.breaker.mu.Unlock()
 	return p.openCircuit() == nil
 }
 

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// What often fails several times in a row, and then succeeds, is weak and not
-	// down. A run this many times its usual one has odds of about 1 in 1,000.
+	// An upstream that often fails a few times and then answers is flaky, not down.
+	// A run of failures this many times its usual one has odds of about 1 in 1,000.
 	unusualRun   = 7
 	maxThreshold = 100
 )
@@ -28,8 +28,8 @@ type circuit struct {
 	blame    blame   // for the failures since the last answer
 	outage   *outage // nil while closed
 
-	usedAt, failedAt time.Time
-	failedProbe      time.Time // when the last probe that failed began
+	usedAt, answeredAt, failedAt time.Time
+	failedProbe                  time.Time // when the last probe that failed began
 }
 
 // pass is one call's way through one circuit.
@@ -91,7 +91,7 @@ func (p *pass) answered() {
 		c.close()
 		return
 	}
-	if run > 0 { // it ends the run, even if the call has been counted, or came through an older gate
+	if run > 0 { // an answer ends the run, even if this call's own permit is used up or out of date
 		p.done, _ = c.gate.Allow()
 	}
 	p.count(nil)
@@ -133,8 +133,4 @@ func (c *circuit) close() {
 		c.breaker.changed(c.tool, Closed)
 	}
 	c.renewGate()
-}
-
-func (c *circuit) forgotten() bool {
-	return time.Since(c.usedAt) > 2*recent+c.breaker.settings.ResetTimeout
 }

@@ -79,14 +79,14 @@ func (c *circuit) waitEnds(arrived time.Time) time.Time {
 	if !c.probesOften() {
 		return arrived.Add(patience)
 	}
-	if time.Since(c.failedAt) > youngFor { // what is known is out of date
+	if time.Since(c.failedAt) > youngFor { // no call has failed lately, so it may be over
 		c.outage.youngUntil = time.Now().Add(youngFor)
 	}
 	return arrived.Add(max(patience, c.outage.youngUntil.Sub(arrived)))
 }
 
-// trustedAt is when a first attempt is sent after all, unless something fails before
-// then. Probes that neither fail nor end may be those of a slow upstream that is back.
+// trustedAt is when a first attempt goes through the open circuit because nothing has
+// failed for a while. The upstream may be back, and only slow to answer the probes.
 func (c *circuit) trustedAt(call Call, arrived, giveUp time.Time) time.Time {
 	switch {
 	case call.Retry || call.WaitUntil.IsZero() || !c.probesOften():
@@ -138,8 +138,8 @@ func (o *outage) release(w *waiter) {
 	o.waiters = slices.DeleteFunc(o.waiters, func(other *waiter) bool { return other == w })
 }
 
-// refusal advises the time to the next probe. If probes are frequent, that says
-// nothing, and the outage's age is the better guide.
+// refusal advises waiting for the next probe. If probes are frequent, it advises
+// a quarter of the outage's age instead.
 func (c *circuit) refusal(o *outage) *Refusal {
 	wait := time.Until(o.nextProbe)
 	if c.probesOften() {

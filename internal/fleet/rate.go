@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"slices"
 	"time"
 
 	"toolproxy/internal/throttle"
@@ -10,7 +11,7 @@ const (
 	// bookAhead is how early a start can be booked. One that goes unused is lost,
 	// so only those that are nearly due are handed out.
 	bookAhead = 250 * time.Millisecond
-	// A store that takes longer than slowAfter is done without for aloneFor.
+	// If the store takes longer than slowAfter, the replica keeps to its own share for aloneFor.
 	slowAfter = 150 * time.Millisecond
 	aloneFor  = time.Second
 	// A period is taken to be a little longer than it is, since requests do not
@@ -67,11 +68,11 @@ func (r *Rate) Reserve(count int) throttle.Reservation {
 	booked, ok := r.bookInStore(min(count, share))
 	// With more replicas than calls, a share is one call in a longer period.
 	period := max(r.period, r.period/time.Duration(r.calls)*time.Duration(replicas))
-	for len(r.own) > r.calls || len(r.own) > 0 && time.Since(r.own[0]) > period {
+	for len(r.own) > r.calls || len(r.own) > 0 && time.Since(r.own[0]) >= period {
 		r.own = r.own[1:]
 	}
 	if !ok {
-		booked = r.bookAlone(min(count, share), share, period)
+		booked = r.bookAlone(count, share, period)
 	}
 	r.own = append(r.own, booked.Starts...)
 	return booked
@@ -88,7 +89,8 @@ func (r *Rate) bookInStore(count int) (booked throttle.Reservation, ok bool) {
 		return booked, false
 	}
 	if delays[0] < 0 {
-		return notBefore(now.Add(time.Duration(-delays[0]) * time.Microsecond)), true
+		next := now.Add(time.Duration(-delays[0]) * time.Microsecond)
+		return throttle.Reservation{NextFree: next, AskAt: next.Add(-bookAhead / 2)}, true
 	}
 	for _, delay := range delays {
 		booked.Starts = append(booked.Starts, now.Add(time.Duration(delay)*time.Microsecond))
@@ -96,24 +98,11 @@ func (r *Rate) bookInStore(count int) (booked throttle.Reservation, ok bool) {
 	return booked, true
 }
 
-func (r *Rate) bookAlone(count, share int, period time.Duration) (booked throttle.Reservation) {
-	now := time.Now()
-	for i := range count {
-		start := now
-		if at := len(r.own) + i - share; at >= 0 && r.own[at].Add(period).After(now) {
-			start = r.own[at].Add(period)
-		}
-		if start.Sub(now) > bookAhead {
-			if i == 0 {
-				return notBefore(start)
-			}
-			break
-		}
-		booked.Starts = append(booked.Starts, start)
+// bookAlone books what is left of this replica's share, to start now.
+func (r *Rate) bookAlone(count, share int, period time.Duration) throttle.Reservation {
+	if free := share - len(r.own); free > 0 {
+		return throttle.Reservation{Starts: slices.Repeat([]time.Time{time.Now()}, min(count, free))}
 	}
-	return booked
-}
-
-func notBefore(start time.Time) throttle.Reservation {
-	return throttle.Reservation{NextFree: start, AskAt: start.Add(-bookAhead / 2)}
+	next := r.own[len(r.own)-share].Add(period)
+	return throttle.Reservation{NextFree: next, AskAt: next}
 }

@@ -22,8 +22,8 @@ func isEvictable(key string) bool {
 // nearly full. That leaves room for keys that are stored without their replies.
 const largeValue = 2 << 10
 
-// ForCache returns the Store for cached results. It holds maxBytes at most, and
-// has no more than that in shared, which may be nil.
+// ForCache returns the Store for cached results, which holds maxBytes at most. What
+// it evicts it also deletes from shared, which may be nil.
 func ForCache(shared Store, maxBytes int64) Store {
 	local := NewMemory(0, maxBytes)
 	if shared == nil || IsExclusive(shared) {

@@ -153,7 +153,7 @@ func checkContents(tx *bbolt.Tx) error {
 	} else if b.values == nil || b.expiry == nil {
 		return errForeign
 	}
-	unmatched, expiries := 0, b.expiry.Cursor()
+	expiries := b.expiry.Cursor()
 	err := b.values.ForEach(func(key, stored []byte) error {
 		if !isIntact(key, stored) {
 			return errBadChecksum
@@ -162,16 +162,12 @@ func checkContents(tx *bbolt.Tx) error {
 		if found, _ := expiries.Seek(want); !same(found, want) {
 			return errors.New("a value has no expiry")
 		}
-		unmatched--
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	for entry, _ := expiries.First(); entry != nil; entry, _ = expiries.Next() {
-		unmatched++
-	}
-	if unmatched != 0 {
+	if b.expiry.Stats().KeyN != b.values.Stats().KeyN {
 		return errors.New("values are missing")
 	}
 	for problem := range tx.Check() { // it must be read to its end
@@ -180,8 +176,8 @@ func checkContents(tx *bbolt.Tx) error {
 	return err
 }
 
-// catchDamage returns as an error the panic, or the fault in its memory map,
-// with which bbolt meets a damaged page.
+// catchDamage turns a panic or a memory fault into an error, as a damaged page
+// makes bbolt do either.
 func catchDamage(f func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {

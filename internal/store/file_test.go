@@ -77,6 +77,9 @@ func TestAFileThatCannotBeUsedIsLeftAlone(t *testing.T) {
 		"cut short":  {rewrite(func(data []byte) []byte { return data[:3*os.Getpagesize()] }), "damaged"},
 		"one header": {rewrite(func(data []byte) []byte { clear(data[:100]); return data }), "damaged"},
 		"one byte":   {rewrite(func(data []byte) []byte { return bytes.ReplaceAll(data, []byte("value 7."), []byte("value 8.")) }), "checksum"},
+		"a value gone": {func(t *testing.T, path string) {
+			editDatabase(t, path, func(tx *bbolt.Tx) error { return tx.Bucket(valuesBucket).Delete(valueKey("key:7")) })
+		}, "values are missing"},
 		"later version": {func(t *testing.T, path string) {
 			editDatabase(t, path, func(tx *bbolt.Tx) error { return tx.Bucket(metaBucket).Put(versionKey, []byte("2")) })
 		}, `format version "2"`},

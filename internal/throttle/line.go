@@ -35,7 +35,7 @@ type line struct {
 	running     int
 	pausedUntil time.Time
 	round       round
-	// fitted is how many were answered in the last round that met a limit.
+	// fitted estimates the upstream's limit: the answers in the last round that was throttled.
 	fitted int
 }
 
@@ -144,8 +144,7 @@ func (l *line) admitWaiters() {
 		if l.pausedUntil.After(l.round.began) {
 			l.beginRound()
 		}
-		// Calls that have failed twice keep well within the limit that others have found,
-		// as this may be their last attempt.
+		// A third attempt may be a call's last, so while only those wait, a round uses half of the limit.
 		if l.fitted > 0 && 2*l.round.started >= l.fitted && l.size() == l.ranks[ranks-1].size {
 			l.pausedUntil = time.Now().Add(maxPause)
 			break

@@ -9,7 +9,8 @@ type SharedRate interface {
 	Reserve(count int) Reservation
 }
 
-// Reservation is the booked starts, in order, or else when there may be some.
+// Reservation is the booked starts, in order. If there are none, it says when the
+// next is free, and when to ask again.
 type Reservation struct {
 	Starts          []time.Time
 	NextFree, AskAt time.Time
@@ -38,7 +39,7 @@ func (r *Reservation) untilNext() time.Duration {
 	return max(0, time.Until(r.Starts[0]))
 }
 
-// awaitRate sees to it that the calls in line are admitted once the rates allow.
+// awaitRate arranges to admit the waiting calls once the rates allow.
 func (l *Limiter) awaitRate() {
 	wait := max(l.rateDelay(0), l.booked.untilNext())
 	if l.limits.Shared != nil && len(l.booked.Starts) == 0 {

@@ -2,7 +2,6 @@ package panel
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
@@ -26,8 +25,8 @@ type found struct {
 	Sessions   []foundSession `json:"sessions"`
 }
 
-// callGroup is the calls of one caller's session or user of that name. Those that
-// the text names in another way, such as by their tool, are a group with no caller.
+// callGroup is one caller's calls whose session or user is the text. Calls that
+// match in another way, such as by their tool, make one group with no caller.
 type callGroup struct {
 	Caller *caller     `json:"caller,omitzero"`
 	Total  int         `json:"total"`
@@ -63,7 +62,7 @@ func (p *Panel) search(ctx context.Context, text string) *found {
 	var others []*telemetry.CallRecord
 	var owners []string // the one who called last comes first
 	byOwner := map[string][]*telemetry.CallRecord{}
-	for _, call := range p.Telemetry.FindCalls(func(call *telemetry.CallRecord) bool { return names(text, call) }) {
+	for _, call := range p.Telemetry.FindCalls(func(call *telemetry.CallRecord) bool { return isNamedBy(text, call) }) {
 		if call.Session != text && call.User != text {
 			others = append(others, call)
 			continue
@@ -86,7 +85,7 @@ func (p *Panel) search(ctx context.Context, text string) *found {
 	return f
 }
 
-func names(text string, call *telemetry.CallRecord) bool {
+func isNamedBy(text string, call *telemetry.CallRecord) bool {
 	return slices.Contains([]string{call.ID, call.Session, call.User, call.Client, call.Tool}, text) ||
 		slices.ContainsFunc(call.History, func(a telemetry.AttemptRecord) bool { return a.Upstream == text })
 }
@@ -110,16 +109,14 @@ func group(by *caller, newestFirst []*telemetry.CallRecord) callGroup {
 }
 
 // findSessions asks the store, which outlasts a restart and holds other replicas' sessions.
-func (p *Panel) findSessions(ctx context.Context, session string, knownOwners []string) (sessions []foundSession) {
-	owners := map[string]bool{"": true}
+func (p *Panel) findSessions(ctx context.Context, session string, owners []string) (sessions []foundSession) {
+	owners = append(owners, "") // the anonymous client
 	configured := p.Proxy.Config().Clients
 	for _, client := range configured[:min(len(configured), maxClientsSearched)] {
-		owners[client.Name] = true
+		owners = append(owners, client.Name)
 	}
-	for _, owner := range knownOwners {
-		owners[owner] = true
-	}
-	for _, owner := range slices.Sorted(maps.Keys(owners)) {
+	slices.Sort(owners)
+	for _, owner := range slices.Compact(owners) {
 		if ctx.Err() != nil {
 			break
 		}
