@@ -150,6 +150,22 @@ func TestHistoryAndSessionsArePrivateToAUser(t *testing.T) {
 	}
 }
 
+func TestAToolThatOnlyOneUsersListHoldsIsNoMetricLabel(t *testing.T) {
+	t.Parallel()
+	p := startProxy(t, `
+upstreams:
+  forge: {mcp: {url: "`+serveForEachToken(t)+`"}, headers: {X-Key: "${header:X-Forge-Token}"}}
+`)
+	o := p.invoke(`{"tool": "repos_of_ann"}`, tool.UserHeader, "ann", "X-Forge-Token", "ann-good-token")
+	if record, _ := p.story(o.ID); o.Status != tool.OK || record.Tool != "repos_of_ann" {
+		t.Errorf("%s is kept as %+v", o, record)
+	}
+	metrics := p.do("GET", "/metrics", "", tool.UserHeader, "bob").Text
+	if strings.Contains(metrics, "_ann") || !strings.Contains(metrics, `toolproxy_calls_total{outcome="ok",tool="(private)"} 1`) {
+		t.Errorf("another user reads %s", metrics)
+	}
+}
+
 func TestOneUsersDeadTokenIsNoFaultOfTheUpstream(t *testing.T) {
 	t.Parallel()
 	const token = "token-of-ada-0123456789"

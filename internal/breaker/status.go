@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/sony/gobreaker/v2"
+
+	"toolproxy/internal/tool"
 )
 
 // State is a circuit's state. Its number is the value of the state metric.
@@ -24,25 +26,26 @@ func (s State) String() string {
 // MarshalText makes a State its name in JSON.
 func (s State) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
-// Status is a breaker's state now.
+// Status is a breaker's state now, as GET /v1/upstreams gives it. Its lengths of time are in seconds.
 type Status struct {
-	State State
+	State State `json:"state"`
 	// Failures counts those in a row so far, while closed.
-	Failures, Threshold int
-	ResetTimeout        time.Duration
-	// Since and UntilProbe are zero while closed.
-	Since      time.Time
-	UntilProbe time.Duration
-	Waiting    int
+	Failures         int     `json:"failures"`
+	FailureThreshold int     `json:"failure_threshold"`
+	ResetTimeout     float64 `json:"reset_timeout"`
+	// Since and ProbeIn are zero while closed.
+	Since   time.Time `json:"since,omitzero"`
+	ProbeIn float64   `json:"probe_in,omitzero"`
+	Waiting int       `json:"-"`
 	// Blocks are the tools' open circuits, oldest first. None is listed while the upstream's is open.
-	Blocks []Block
+	Blocks []Block `json:"-"`
 }
 
 // Block is one tool's open circuit.
 type Block struct {
-	Tool       string
-	Since      time.Time
-	UntilProbe time.Duration
+	Tool    string    `json:"tool,omitzero"`
+	Since   time.Time `json:"since"`
+	ProbeIn float64   `json:"probe_in"`
 }
 
 // Status returns the state now.
@@ -52,7 +55,7 @@ func (b *Breaker) Status() Status {
 	b.sweep()
 	status := Status{
 		State: b.upstream.state(), Failures: int(b.upstream.gate.Counts().ConsecutiveFailures),
-		Threshold: b.upstream.threshold(), ResetTimeout: b.settings.ResetTimeout,
+		FailureThreshold: b.upstream.threshold(), ResetTimeout: b.settings.ResetTimeout.Seconds(),
 	}
 	b.each(func(c *circuit) {
 		o := c.outage
@@ -60,10 +63,10 @@ func (b *Breaker) Status() Status {
 			return
 		}
 		status.Waiting += len(o.waiters)
-		if untilProbe := max(0, time.Until(o.nextProbe)); c == b.upstream {
-			status.Since, status.UntilProbe = o.since, untilProbe
+		if probeIn := *tool.Seconds(max(0, time.Until(o.nextProbe))); c == b.upstream {
+			status.Since, status.ProbeIn = o.since, probeIn
 		} else if b.upstream.outage == nil {
-			status.Blocks = append(status.Blocks, Block{c.tool, o.since, untilProbe})
+			status.Blocks = append(status.Blocks, Block{c.tool, o.since, probeIn})
 		}
 	})
 	slices.SortFunc(status.Blocks, func(a, b Block) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Tool, b.Tool)) })

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"toolproxy/internal/telemetry"
-	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream/httpapi"
 )
 
@@ -38,25 +37,16 @@ func (p *Proxy) Upstreams() []telemetry.UpstreamStatus {
 func (state *upstreamState) status() telemetry.UpstreamStatus {
 	circuits, lines := state.breaker.Status(), state.lines.Status()
 	status := telemetry.UpstreamStatus{
-		Name:         state.name,
-		PerUser:      state.perUser,
-		HealthStatus: state.health.Status(),
-		Breaker: telemetry.BreakerStatus{
-			State:            circuits.State,
-			Failures:         circuits.Failures,
-			FailureThreshold: circuits.Threshold,
-			ResetTimeout:     circuits.ResetTimeout.Seconds(),
-			Since:            circuits.Since,
-			ProbeIn:          *tool.Seconds(circuits.UntilProbe),
-		},
+		Name:            state.name,
+		PerUser:         state.perUser,
+		HealthStatus:    state.health.Status(),
+		Breaker:         circuits,
+		Blocks:          circuits.Blocks,
 		Running:         state.limiter.Running(),
 		Waiting:         state.limiter.Waiting() + lines.Waiting + circuits.Waiting,
 		RetryTokens:     math.Floor(state.budget.Tokens()*10) / 10,
 		PacedTools:      slices.Sorted(maps.Keys(lines.Throttled)),
 		ToolConcurrency: lines.Windows,
-	}
-	for _, block := range circuits.Blocks {
-		status.Blocks = append(status.Blocks, telemetry.BlockStatus{Tool: block.Tool, Since: block.Since, ProbeIn: *tool.Seconds(block.UntilProbe)})
 	}
 	if api, ok := state.client.(*httpapi.API); ok {
 		status.Kind, status.TokenFetches = "http", api.TokenFetches()

@@ -15,10 +15,10 @@ type UpstreamStatus struct {
 	Kind  string `json:"kind"` // http or mcp
 	Tools int    `json:"tools"`
 	HealthStatus
-	Restarts Restarts      `json:"restarts,omitzero"`
-	Breaker  BreakerStatus `json:"breaker"`
+	Restarts Restarts       `json:"restarts,omitzero"`
+	Breaker  breaker.Status `json:"breaker"`
 	// Blocks are the tools' open circuits.
-	Blocks []BlockStatus `json:"blocks"`
+	Blocks []breaker.Block `json:"blocks"`
 	// ToolConcurrency has the window of each overloaded tool, for the calls and sessions that have timed out.
 	ToolConcurrency map[string]int `json:"tool_concurrency"`
 	// Problem says why an MCP upstream is not connected.
@@ -31,23 +31,6 @@ type UpstreamStatus struct {
 	TokenFetches   uint64   `json:"token_fetches,omitzero"`
 	// PerUser says that each user brings a credential of their own.
 	PerUser bool `json:"-"`
-}
-
-// BreakerStatus is a breaker's state now. Its times are in seconds.
-type BreakerStatus struct {
-	State            breaker.State `json:"state"`
-	Failures         int           `json:"failures"`
-	FailureThreshold int           `json:"failure_threshold"`
-	ResetTimeout     float64       `json:"reset_timeout"`
-	Since            time.Time     `json:"since,omitzero"`
-	ProbeIn          float64       `json:"probe_in,omitzero"`
-}
-
-// BlockStatus is one tool's open circuit.
-type BlockStatus struct {
-	Tool    string    `json:"tool,omitzero"`
-	Since   time.Time `json:"since"`
-	ProbeIn float64   `json:"probe_in"`
 }
 
 // WatchUpstreams adds the metrics that are read from list at each scrape.
