@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"runtime"
@@ -30,10 +31,9 @@ func wellUsed(b *testing.B) []byte {
 
 func filled(record []byte, count int) *Sessions {
 	shared := store.NewMemory(0, 0)
-	_, written := decode(record)
 	for i := range count {
 		id := SessionID{"client", fmt.Sprint(i)}
-		shared.Set(background, id.key(), newRecord(record[headerSize:], written), time.Hour)
+		shared.Set(background, id.key(), bytes.Clone(record), time.Hour)
 	}
 	return NewSessions(shared, time.Hour)
 }

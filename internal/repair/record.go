@@ -9,13 +9,9 @@ const (
 	headerSize    = 1 + 8
 )
 
-func newRecord(body []byte, now instant) []byte {
-	record := append(make([]byte, 0, headerSize+len(body)), recordVersion)
-	return append(binary.LittleEndian.AppendUint64(record, uint64(now)), body...)
-}
-
-func appendSession(b []byte, s *session) []byte {
-	c := codec{bytes: b}
+// appendRecord appends the record of a session that is written now.
+func appendRecord(b []byte, s *session, now instant) []byte {
+	c := codec{bytes: binary.LittleEndian.AppendUint64(append(b, recordVersion), uint64(now))}
 	c.sinceVersion1(s)
 	c.sinceVersion2(s)
 	return c.bytes

@@ -49,7 +49,7 @@ func TestEarlierReleasesRecordsOpenWhole(t *testing.T) {
 // The record holds fixtureScript.
 func TestVersion2KeepsItsLayout(t *testing.T) {
 	record := fixture(t, "version-2")
-	if state, written := decode(record); !bytes.Equal(newRecord(appendSession(nil, &state), written), record) {
+	if state, written := decode(record); !bytes.Equal(appendRecord(nil, &state, written), record) {
 		t.Errorf("it was read as %+v", state)
 	}
 	synctest.Test(t, func(t *testing.T) { newAgent(storeWith(record), true).play(t, afterFixture) })
@@ -80,7 +80,7 @@ func TestRecordsOfTheReleasedBinaryOpenWhole(t *testing.T) {
 				t.Errorf("%d tools have a streak of failures", streaks)
 			}
 			time.Sleep(time.Until(time.UnixMilli(int64(written))))
-			for _, record := range [][]byte{record, newRecord(appendSession(nil, &state), written)} {
+			for _, record := range [][]byte{record, appendRecord(nil, &state, written)} {
 				a := newAgent(store.NewMemory(0, 0), false)
 				call := a.callIn(tc.scope, tc.tool)
 				call.Hash, call.Step = arguments.Arguments{}.Hash(tc.tool, nil), "4"
@@ -123,12 +123,12 @@ func FuzzRecord(f *testing.F) {
 	for _, name := range []string{"first-release", "second-release", "second-release-proxied", "second-release-no-session"} {
 		state, written := decode(fixture(f, name))
 		f.Add(fixture(f, name))
-		f.Add(newRecord(appendSession(nil, &state), written))
+		f.Add(appendRecord(nil, &state, written))
 	}
 	f.Fuzz(func(t *testing.T, record []byte) {
 		state, written := decode(record)
-		again, _ := decode(newRecord(appendSession(nil, &state), written))
-		if !bytes.Equal(appendSession(nil, &state), appendSession(nil, &again)) {
+		again, _ := decode(appendRecord(nil, &state, written))
+		if !bytes.Equal(appendRecord(nil, &state, 0), appendRecord(nil, &again, 0)) {
 			t.Fatalf("%+v came back as %+v", state, again)
 		}
 		a := newAgent(storeWith(record), true)

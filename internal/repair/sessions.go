@@ -128,18 +128,22 @@ func (s *Sessions) update(ctx context.Context, id SessionID, last *stored, c cha
 	return d
 }
 
+var scratch = sync.Pool{New: func() any { return new([]byte) }}
+
 // encode returns a session's record: the one that it has if there is no need to
 // write, and nil if it holds nothing.
 func (s *Sessions) encode(last *stored, now instant) []byte {
 	if last.step == 0 && len(last.checked) == 0 && len(last.writes) == 0 && last.unused() {
 		return nil
 	}
-	body := appendSession(make([]byte, 0, 1024), &last.session)
+	next := scratch.Get().(*[]byte)
+	defer scratch.Put(next)
+	*next = appendRecord((*next)[:0], &last.session, now)
 	isFresh := len(last.record) > headerSize && last.record[0] == recordVersion && now < last.written.add(s.refresh)
-	if isFresh && bytes.Equal(body, last.record[headerSize:]) {
+	if isFresh && bytes.Equal((*next)[headerSize:], last.record[headerSize:]) {
 		return last.record
 	}
-	return newRecord(body, now)
+	return bytes.Clone(*next)
 }
 
 func (s *session) unused() bool {
