@@ -50,8 +50,23 @@ func geminiSchema(normal jsontext.Value) *jsontree.Value {
 		giveArraysItems(s)
 		declareRequired(s)
 	})
-	cutRefLoops(root)
+	// Gemini takes a loop of references only through an optional property or an array that may be empty.
+	schema.CutLoops(root, unavoidableParts)
 	return root
+}
+
+// unavoidableParts returns the schemas in s that are neither an optional
+// property nor the items of an array that may be empty.
+func unavoidableParts(s *jsontree.Value) []*jsontree.Value {
+	parts := slices.Concat(s.Get("allOf").Items(), s.Get("anyOf").Items(), s.Get("oneOf").Items(), s.Get("prefixItems").Items())
+	parts = append(parts, s.Get("additionalProperties"))
+	if s.Has("minItems") && s.Get("minItems").Text != "0" {
+		parts = append(parts, s.Get("items"))
+	}
+	for _, name := range s.Get("required").Strings() {
+		parts = append(parts, s.Get("properties").Get(name))
+	}
+	return parts
 }
 
 func readSchema(normal jsontext.Value) *jsontree.Value {
