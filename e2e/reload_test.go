@@ -203,3 +203,35 @@ func TestADocumentThatIsDownStopsNeitherAStartNorAReload(t *testing.T) {
 	p.awaitTool("second")
 	answers("late", true)
 }
+
+func TestAFileThatARefusedConfigNamesIsWatched(t *testing.T) {
+	address := "http://" + freeAddress(t)
+	for name, c := range map[string]struct{ config, text string }{
+		"named.key":  {apiConfig(address, `headers: {x-key: "${file:named.key}"}`) + "      added: {path: /}\n", "the-new-secret"},
+		"named.json": {"upstreams: {a: {url: '" + address + "', openapi: named.json}}\n", `{"openapi": "3.1.0", "paths": {"/": {"get": {"operationId": "added"}}}}`},
+	} {
+		p := startProxy(t, apiConfig(address))
+		writeFile(t, p.ConfigFile, c.config)
+		eventually(t, "the reload is refused", func() bool { return p.metric("toolproxy_config_reload_failures_total") > 0 })
+		writeFile(t, filepath.Join(filepath.Dir(p.ConfigFile), name), c.text)
+		p.awaitTool("added")
+	}
+}
+
+func TestAConfigMayComeThroughAPipe(t *testing.T) {
+	t.Parallel()
+	address := freeAddress(t)
+	log := &syncBuffer{}
+	cmd := command(nil, "serve", "--config", "/dev/stdin")
+	cmd.Stdin, cmd.Stderr = strings.NewReader("listen: "+address+apiConfig("http://"+freeAddress(t))), log
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	defer cmd.Process.Kill()
+	eventually(t, "it starts or fails", func() bool { return strings.Contains(log.String(), "\n") })
+	cmd.Process.Signal(syscall.SIGHUP)
+	cmd.Process.Signal(syscall.SIGTERM)
+	if err := cmd.Wait(); err != nil || !strings.Contains(log.String(), address) || strings.Contains(log.String(), "refused") {
+		t.Errorf("%v: %s", err, log)
+	}
+}

@@ -5,11 +5,8 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
-	"os/signal"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,7 +16,6 @@ import (
 	"toolproxy/internal/catalog"
 	"toolproxy/internal/config"
 	"toolproxy/internal/redact"
-	"toolproxy/internal/server"
 	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream"
 	"toolproxy/internal/upstream/mcpclient"
@@ -49,7 +45,7 @@ that does not answer in 10 seconds is a warning. No tool is called.`,
 				flag = args[0]
 			}
 			// An interrupt must end the children, too.
-			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+			ctx, stop := untilSignal(command.Context())
 			defer stop()
 			return check(ctx, configPath(flag), mcpWait, command.OutOrStdout())
 		},
@@ -73,7 +69,7 @@ func check(ctx context.Context, path string, wait time.Duration, out io.Writer) 
 		return configError(path, found.Mistakes.Tidy(cfg.Secrets))
 	}
 	warnings = slices.Concat(cfg.Warnings.Lines(), found.Warnings.Lines(), warnings)
-	if len(cfg.Clients) == 0 && !server.IsLoopback(cfg.Listen) {
+	if len(cfg.Clients) == 0 && !config.IsLoopback(cfg.Listen) {
 		warnings = append(warnings, "listen is beyond loopback, so serve needs clients, $TOOLPROXY_API_KEY or --no-auth")
 	}
 	l := listing{redactor: redactor}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -22,8 +23,8 @@ type listing struct {
 	redactor *redact.Redactor
 }
 
-// line is the one way in, since paths and warnings can hold a credential, or an
-// upstream's own text.
+// line adds a line, masked and with no control characters, since a path or a
+// warning can hold a credential or an upstream's own text.
 func (l *listing) line(format string, args ...any) {
 	l.text.WriteString(strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) {
@@ -93,16 +94,18 @@ func (l *listing) upstream(u *config.Upstream) {
 	if u.MCP != nil {
 		address = "mcp " + cmp.Or(address, u.MCP.Command)
 	}
-	var rest string
-	if u.SharedRateLimit.Calls > 0 {
-		rest += " shared_rate_limit=" + rateText(u.SharedRateLimit)
-	}
-	if u.ToolSearch {
-		rest += " tool_search=on"
-	}
 	l.line("upstream %s  %s", u.Name, address)
 	l.line("  failure_threshold=%d reset_timeout=%s max_concurrency=%d rate_limit=%s%s",
-		u.Breaker.FailureThreshold, short(u.Breaker.ResetTimeout), u.MaxConcurrency, rateText(u.RateLimit), rest)
+		u.Breaker.FailureThreshold, short(u.Breaker.ResetTimeout), u.MaxConcurrency, rateText(u.RateLimit),
+		setting(u.SharedRateLimit.Calls > 0, "shared_rate_limit", rateText(u.SharedRateLimit))+setting(u.ToolSearch, "tool_search", "on"))
+}
+
+// setting returns " key=value" for a setting that is listed only while it is in use.
+func setting(inUse bool, key, value string) string {
+	if !inUse {
+		return ""
+	}
+	return " " + key + "=" + value
 }
 
 func rateText(r config.Rate) string {
@@ -122,32 +125,17 @@ func (l *listing) tool(t *catalog.Tool) {
 	l.line("    timeout=%s deadline=%s max_attempts=%d base_delay=%s max_delay=%s",
 		short(t.Timeout), short(t.Deadline), t.Retry.MaxAttempts, short(t.Retry.BaseDelay), short(t.Retry.MaxDelay))
 
-	rest := fmt.Sprintf("%s max_result_bytes=%d", repairText(t.Repair), t.MaxResultBytes)
-	if t.Cache != (config.Cache{}) {
-		rest += fmt.Sprintf(" cache.ttl=%s cache.stale=%s", short(t.Cache.TTL), short(t.Cache.Stale))
-	}
-	if t.Fallback != "" {
-		rest += " fallback=" + t.Fallback
-	}
-	if t.HedgeAfter > 0 {
-		rest += " hedge_after=" + short(t.HedgeAfter)
-	}
-	if t.IdempotencyHeader != "" {
-		rest += " idempotency_header=" + t.IdempotencyHeader
-	}
-	if t.KeepResults > 0 {
-		rest += " keep_results=" + short(t.KeepResults)
-	}
-	if t.RespondWithin > 0 {
-		rest += " respond_within=" + short(t.RespondWithin)
-	}
-	if t.Validate == config.Advise {
-		rest += " validate=advise"
-	}
-	if t.Unlisted {
-		rest += " listed=false"
-	}
-	l.line("    %s", rest)
+	cached := t.Cache != config.Cache{}
+	l.line("    %s max_result_bytes=%d%s", repairText(t.Repair), t.MaxResultBytes,
+		setting(cached, "cache.ttl", short(t.Cache.TTL))+
+			setting(cached, "cache.stale", short(t.Cache.Stale))+
+			setting(t.Fallback != "", "fallback", t.Fallback)+
+			setting(t.HedgeAfter > 0, "hedge_after", short(t.HedgeAfter))+
+			setting(t.IdempotencyHeader != "", "idempotency_header", t.IdempotencyHeader)+
+			setting(t.KeepResults > 0, "keep_results", short(t.KeepResults))+
+			setting(t.RespondWithin > 0, "respond_within", short(t.RespondWithin))+
+			setting(t.Validate == config.Advise, "validate", "advise")+
+			setting(t.Unlisted, "listed", "false"))
 	for _, rule := range t.Errors {
 		l.line("    errors: %s when %s", rule.Type, rule.When)
 	}
@@ -157,14 +145,9 @@ func repairText(p repair.Policy) string {
 	if p.MaxRetries == 0 {
 		return "repair=off"
 	}
-	text := fmt.Sprintf("max_retries=%d cooldown=%s", p.MaxRetries, short(p.Cooldown))
-	if len(p.Ignore) > 0 {
-		text += fmt.Sprint(" ignore=", p.Ignore)
-	}
-	if p.Note != repair.DefaultPolicy().Note {
-		text += fmt.Sprintf(" note=%q", p.Note)
-	}
-	return text
+	return fmt.Sprintf("max_retries=%d cooldown=%s", p.MaxRetries, short(p.Cooldown)) +
+		setting(len(p.Ignore) > 0, "ignore", fmt.Sprint(p.Ignore)) +
+		setting(p.Note != repair.DefaultPolicy().Note, "note", strconv.Quote(p.Note))
 }
 
 // short writes 1h, not 1h0m0s.

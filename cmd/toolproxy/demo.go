@@ -1,13 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"net"
-	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -16,13 +14,10 @@ import (
 	"toolproxy/internal/service"
 )
 
-type demoFlags struct {
-	listen       string
-	once, noAuth bool
-}
-
 func demoCommand() *cobra.Command {
-	var flags demoFlags
+	var once bool
+	// Log lines would drown the tour; /debug shows the same calls.
+	options := service.Options{Logs: io.Discard, Version: version()}
 	command := &cobra.Command{
 		Use:   "demo",
 		Short: "See the whole job in ten seconds, with no key and no network",
@@ -32,18 +27,18 @@ being stopped, a blip ridden out, and a large result read to its end. It then ke
 serving, so that you can make calls of your own.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			return runDemo(command.Context(), command.OutOrStdout(), flags)
+			return runDemo(command.Context(), command.OutOrStdout(), once, options)
 		},
 	}
 	set := command.Flags()
-	set.StringVar(&flags.listen, "listen", "", "the `address` to serve on (127.0.0.1:8080 unless set, or a free port if that is taken)")
-	set.BoolVar(&flags.once, "once", false, "exit after the tour")
-	set.BoolVar(&flags.noAuth, "no-auth", false, "with no $TOOLPROXY_API_KEY, still listen beyond loopback")
+	set.StringVar(&options.Listen, "listen", "", "the `address` to serve on (127.0.0.1:8080 unless set, or a free port if that is taken)")
+	set.BoolVar(&once, "once", false, "exit after the tour")
+	set.BoolVar(&options.NoAuth, "no-auth", false, "with no $TOOLPROXY_API_KEY, still listen beyond loopback")
 	return command
 }
 
-func runDemo(ctx context.Context, out io.Writer, flags demoFlags) error {
-	ctx, stopSignals := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+func runDemo(ctx context.Context, out io.Writer, once bool, options service.Options) error {
+	ctx, stopSignals := untilSignal(ctx)
 	defer stopSignals()
 	api, err := demo.StartAPI()
 	if err != nil {
@@ -54,7 +49,11 @@ func runDemo(ctx context.Context, out io.Writer, flags demoFlags) error {
 	if err != nil {
 		return err
 	}
-	running, err := startDemoProxy(ctx, cfg, flags)
+	if options.Listen == "" && !once && isFree(cfg.Listen) {
+		options.Listen = cfg.Listen
+	}
+	options.Listen = cmp.Or(options.Listen, "127.0.0.1:0")
+	running, err := service.Start(ctx, cfg, options)
 	if err != nil {
 		return err
 	}
@@ -68,23 +67,11 @@ func runDemo(ctx context.Context, out io.Writer, flags demoFlags) error {
 	if err := tour.Run(ctx); err != nil && ctx.Err() == nil {
 		return err
 	}
-	if !flags.once && ctx.Err() == nil {
-		tour.Invite()
-		<-ctx.Done()
+	if once || ctx.Err() != nil {
+		return nil
 	}
-	return nil
-}
-
-func startDemoProxy(ctx context.Context, cfg *catalog.Catalog, flags demoFlags) (*service.Service, error) {
-	address := flags.listen
-	if address == "" {
-		address = "127.0.0.1:0"
-		if !flags.once && isFree(cfg.Listen) {
-			address = cfg.Listen
-		}
-	}
-	// Log lines would drown the tour; /debug shows the same calls.
-	return service.Start(ctx, cfg, service.Options{Listen: address, NoAuth: flags.noAuth, Logs: io.Discard, Version: version()})
+	tour.Invite()
+	return running.Wait(ctx)
 }
 
 func isFree(address string) bool {

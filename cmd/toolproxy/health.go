@@ -25,7 +25,7 @@ It needs no key and no other program, so it suits a container's health check.
 The address is --listen, else the config's, else 127.0.0.1:8080.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			address := dialable(cmp.Or(listen, config.ListenAddress(configPath(configFile))))
+			address := dialable(cmp.Or(config.WithHost(listen), config.ListenAddress(configPath(configFile))))
 			// A transport of its own, so that $HTTP_PROXY does not come between.
 			client := http.Client{Timeout: healthTimeout, Transport: &http.Transport{}}
 			reply, err := client.Get("http://" + address + "/healthz")

@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -22,9 +20,10 @@ import (
 
 const clientSecretVariable = "TOOLPROXY_CLIENT_SECRET"
 
-// addSignInFlags adds the flags that wrap and login share.
-func addSignInFlags(command *cobra.Command, s *config.SignIn) {
-	set := command.Flags()
+// addRemoteFlags adds the flags for a remote server, which wrap and login share.
+func addRemoteFlags(command *cobra.Command, server *config.Wrapped) {
+	set, s := command.Flags(), &server.SignIn
+	set.StringArrayVarP(&server.Headers, "header", "H", nil, "send `'Name: value'` to the URL; may be repeated")
 	set.StringVar(&s.ClientID, "client-id", "", "sign in as the client with this `id`, in place of registering one")
 	set.StringVar((*string)(&s.ClientSecret), "client-secret", "", "that client's `secret`, if it has one; $"+clientSecretVariable+" keeps it off the command line")
 	set.StringVar(&s.RedirectURL, "redirect-url", "", "that client's loopback `URL`, such as http://127.0.0.1:8976/callback; by default a free port")
@@ -69,19 +68,20 @@ for all of its callers.`,
 			} else if !u.SignsIn() {
 				return fmt.Errorf("%s would not use a sign-in, as it has oauth2, an Authorization header, or credentials from its callers", u.Name)
 			}
-			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+			ctx, stop := untilSignal(command.Context())
 			defer stop()
-			if err := login(ctx, u, redactor, terminalPrompt(command.InOrStdin(), command.OutOrStdout(), !noBrowser), command.OutOrStdout()); err != nil {
+			account := upstream.NewAccount(u, redactor)
+			if err := account.Login(ctx, terminalPrompt(command.InOrStdin(), command.OutOrStdout(), !noBrowser)); err != nil {
 				return errors.New("not signed in: " + classify.OneLine(redactor.String(err.Error()))) // it may quote the server
 			}
-			return nil
+			_, err = fmt.Fprintf(command.OutOrStdout(), "Signed in to %s. The tokens are in %s.\n", redactor.String(account.Server()), account.File())
+			return err
 		},
 	}
 	set := command.Flags()
 	set.StringVarP(&file, "config", "c", "", "the config `file` that has the upstream NAME")
-	set.StringArrayVarP(&server.Headers, "header", "H", nil, "send `'Name: value'` to the URL; may be repeated")
 	set.BoolVar(&noBrowser, "no-browser", false, "only print the address")
-	addSignInFlags(command, &server.SignIn)
+	addRemoteFlags(command, &server)
 	return command
 }
 
@@ -112,19 +112,6 @@ func findServer(target, file string, flags config.Wrapped) (*config.Upstream, *r
 		}
 	}
 	return nil, nil, fmt.Errorf("%s has no remote MCP server named %q; it has %q", path, target, remote)
-}
-
-func login(ctx context.Context, u *config.Upstream, redactor *redact.Redactor, prompt signin.Prompt, out io.Writer) error {
-	account := upstream.NewAccount(u, redactor)
-	challenge, err := account.Challenge(ctx)
-	if err != nil {
-		return err
-	}
-	if err := account.Authorize(ctx, challenge, prompt); err != nil {
-		return err
-	}
-	_, err = fmt.Fprintf(out, "Signed in to %s. The tokens are in %s.\n", redactor.String(account.Server()), account.File())
-	return err
 }
 
 func terminalPrompt(in io.Reader, out io.Writer, openBrowser bool) signin.Prompt {

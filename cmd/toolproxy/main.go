@@ -3,12 +3,16 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
+	"go.uber.org/zap/zapcore"
 
 	"toolproxy/internal/config"
 )
@@ -43,15 +47,31 @@ New here? Run: toolproxy demo`,
 	return root
 }
 
+// untilSignal returns a context that SIGINT, SIGTERM or one of the other signals
+// ends. After stop, a signal ends the process at once.
+func untilSignal(ctx context.Context, others ...os.Signal) (_ context.Context, stop func()) {
+	return signal.NotifyContext(ctx, append(others, os.Interrupt, syscall.SIGTERM)...)
+}
+
+func addLogLevelFlag(command *cobra.Command, level *zapcore.Level) {
+	const help = "the `level`: debug, info (the default), warn or error; warn leaves out successful calls"
+	command.Flags().Func("log-level", help, func(text string) error {
+		if level.Set(text) != nil {
+			return errors.New("use debug, info, warn or error")
+		}
+		return nil
+	})
+}
+
 // configPath returns the config file that a command should read.
 func configPath(flag string) string {
 	return cmp.Or(flag, os.Getenv("TOOLPROXY_CONFIG"), defaultConfig)
 }
 
-// configError words an error from config.Load, each mistake as FILE:LINE: text.
+// configError writes each mistake in an error from config.Load as FILE:LINE: text.
 func configError(path string, err error) error {
-	var mistakes config.Mistakes
-	if !errors.As(err, &mistakes) {
+	mistakes, ok := errors.AsType[config.Mistakes](err)
+	if !ok {
 		return err
 	}
 	var lines strings.Builder

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"os/signal"
@@ -12,21 +11,16 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"go.uber.org/zap/zapcore"
 
 	"toolproxy/internal/catalog"
 	"toolproxy/internal/config"
 	"toolproxy/internal/service"
 )
 
-type serveFlags struct {
-	config, listen, logLevel string
-	stdio, noAuth            bool
-	drain                    time.Duration
-}
-
 func serveCommand() *cobra.Command {
-	var flags serveFlags
+	var file string
+	var stdio bool
+	options := service.Options{Logs: os.Stderr, Version: version()}
 	command := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve the tools of a config file",
@@ -42,49 +36,42 @@ $TOOLPROXY_API_KEY sets one admin key. Listening beyond loopback needs a key.`,
   TOOLPROXY_API_KEY=... toolproxy serve --listen :8080
   toolproxy serve --stdio --config /path/to/tools.yaml`,
 		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return serve(command.Context(), flags) },
+		RunE: func(command *cobra.Command, _ []string) error { return serve(command.Context(), file, stdio, options) },
 	}
 	set := command.Flags()
-	set.StringVarP(&flags.config, "config", "c", "", "the config `file`")
-	set.StringVar(&flags.listen, "listen", "", "the `address` to serve on, in place of the config's (127.0.0.1:8080 unless set)")
-	set.BoolVar(&flags.stdio, "stdio", false, "serve MCP on standard input and output, and open no port unless --listen is given")
-	set.BoolVar(&flags.noAuth, "no-auth", false, "with no key set, still listen beyond loopback and answer to any Host name")
-	set.DurationVar(&flags.drain, "drain", 500*time.Millisecond, "how long to keep taking calls after SIGTERM, while load balancers notice")
-	set.StringVar(&flags.logLevel, "log-level", "info", logLevelHelp)
+	set.StringVarP(&file, "config", "c", "", "the config `file`")
+	set.StringVar(&options.Listen, "listen", "", "the `address` to serve on, in place of the config's (127.0.0.1:8080 unless set)")
+	set.BoolVar(&stdio, "stdio", false, "serve MCP on standard input and output, and open no port unless --listen is given")
+	set.BoolVar(&options.NoAuth, "no-auth", false, "with no key set, still listen beyond loopback and answer to any Host name")
+	set.DurationVar(&options.Drain, "drain", 500*time.Millisecond, "how long to keep taking calls after SIGTERM, while load balancers notice")
+	addLogLevelFlag(command, &options.LogLevel)
 	return command
 }
 
-const logLevelHelp = "debug, info, warn or error; warn leaves out successful calls"
-
-func parseLogLevel(flag string) (zapcore.Level, error) {
-	level, err := zapcore.ParseLevel(flag)
-	if err != nil {
-		return level, fmt.Errorf("--log-level is %q; use debug, info, warn or error", flag)
-	}
-	return level, nil
-}
-
-func serve(ctx context.Context, flags serveFlags) error {
-	level, err := parseLogLevel(flags.logLevel)
-	if err != nil {
-		return err
-	}
-	ctx, stopSignals := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+func serve(ctx context.Context, file string, stdio bool, options service.Options) error {
+	ctx, stopSignals := untilSignal(ctx)
 	defer stopSignals()
 	hangup := make(chan os.Signal, 1)
 	signal.Notify(hangup, syscall.SIGHUP)
 
-	loadedAt := time.Now()
-	cfg, path, err := loadOrDefault(ctx, flags)
-	if err != nil {
+	path, loadedAt := configPath(file), time.Now()
+	cfg, err := config.Load(path)
+	noFile := errors.Is(err, fs.ErrNotExist) && file+os.Getenv("TOOLPROXY_CONFIG") == "" // only the default one may be missing
+	if noFile {
+		cfg, err = config.Parse([]byte("{}"), ".")
+	}
+	if cfg == nil {
 		return err
 	}
-	if flags.listen == "" && !flags.stdio {
-		flags.listen = cfg.Listen
+	if options.Listen == "" && !stdio {
+		options.Listen = cfg.Listen
 	}
-	running, err := service.Start(ctx, cfg, service.Options{
-		Listen: flags.listen, NoAuth: flags.noAuth, Drain: flags.drain, Logs: os.Stderr, LogLevel: level, Version: version(),
-	})
+	cfg.SkipOwnAddress(options.Listen)
+	tools, err := catalog.Loader{}.Build(ctx, cfg, err)
+	if err != nil {
+		return configError(path, err)
+	}
+	running, err := service.Start(ctx, tools, options)
 	if err != nil {
 		return err
 	}
@@ -94,34 +81,13 @@ func serve(ctx context.Context, flags serveFlags) error {
 	defer watcher.Wait()
 	// This ends the watcher, and lets a second signal end the process at once.
 	defer stopSignals()
-	if path == "" {
+	if noFile {
 		running.Log.Warn("no config file, so only the local-tool routes are served; pass --config, set TOOLPROXY_CONFIG or write ./" + defaultConfig)
 	} else {
 		watcher.Go(func() { running.Watch(ctx, path, loadedAt, hangup) })
 	}
-
-	if flags.stdio {
+	if stdio {
 		return running.ServeStdio(ctx, os.Stdin, os.Stdout)
 	}
-	select {
-	case <-ctx.Done():
-		return nil
-	case err := <-running.Failed():
-		return err
-	}
-}
-
-// loadOrDefault loads the config. Only the default file may be missing, and then path is empty.
-func loadOrDefault(ctx context.Context, flags serveFlags) (cfg *catalog.Catalog, path string, err error) {
-	path = configPath(flags.config)
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && flags.config+os.Getenv("TOOLPROXY_CONFIG") == "" {
-		cfg, err = catalog.Parse(ctx, []byte("{}"), ".")
-		return cfg, "", err
-	}
-	loader := catalog.Loader{Listen: flags.listen}
-	if flags.listen == "" && !flags.stdio {
-		loader.Listen = config.ListenAddress(path)
-	}
-	cfg, err = loader.Load(ctx, path)
-	return cfg, path, configError(path, err)
+	return running.Wait(ctx)
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"os/signal"
 	"slices"
 	"strings"
 	"syscall"
@@ -20,7 +19,8 @@ import (
 
 func wrapCommand() *cobra.Command {
 	var server config.Wrapped
-	var listen, transport, logLevel string
+	var transport string
+	options := service.Options{Logs: os.Stderr, Version: version()}
 	command := &cobra.Command{
 		Use:   "wrap [flags] (URL | -- COMMAND [ARG...])",
 		Short: "Stand in front of one MCP server",
@@ -51,25 +51,20 @@ standard error.`,
 			}
 			server.SignIn.Browser = true
 			server.Command, server.SSE = args, transport == "sse"
-			return wrap(command.Context(), server, listen, logLevel)
+			return wrap(command.Context(), server, options)
 		},
 	}
 	set := command.Flags()
 	set.SetInterspersed(false) // what follows the command is the command's
 	set.StringVarP(&server.File, "config", "c", "", "a `file` of policy for the server, such as defaults and tools")
-	set.StringArrayVarP(&server.Headers, "header", "H", nil, "send `'Name: value'` to the URL; may be repeated")
 	set.StringVar(&transport, "transport", "http", "http, which falls back to sse by itself, or sse")
-	set.StringVar(&listen, "listen", "", "also serve /debug and /metrics on this `address` or port")
-	set.StringVar(&logLevel, "log-level", "info", logLevelHelp)
-	addSignInFlags(command, &server.SignIn)
+	set.StringVar(&options.Listen, "listen", "", "also serve /debug and /metrics on this `address` or port")
+	addLogLevelFlag(command, &options.LogLevel)
+	addRemoteFlags(command, &server)
 	return command
 }
 
-func wrap(ctx context.Context, server config.Wrapped, listen, logLevel string) error {
-	level, err := parseLogLevel(logLevel)
-	if err != nil {
-		return err
-	}
+func wrap(ctx context.Context, server config.Wrapped, options service.Options) error {
 	cfg, err := server.Config()
 	if err != nil {
 		return wrapError(server.File, err)
@@ -79,19 +74,16 @@ func wrap(ctx context.Context, server config.Wrapped, listen, logLevel string) e
 			return fmt.Errorf("cannot start %q: %w%s", program, errors.Unwrap(err), hintForCommand(program))
 		}
 	}
-	if listen != "" && !strings.Contains(listen, ":") {
-		listen = "127.0.0.1:" + listen
-	}
-	ctx, stopSignals := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stopSignals := untilSignal(ctx, syscall.SIGHUP)
 	defer stopSignals()
-	tools, err := catalog.New(ctx, cfg)
+	tools, err := catalog.Loader{}.Build(ctx, cfg, nil)
 	if err != nil {
 		return wrapError(server.File, err)
 	}
-	options := service.Options{Listen: listen, Logs: os.Stderr, LogLevel: level, Version: version()}
+	options.Listen = config.WithHost(options.Listen)
 	running, err := service.Start(ctx, tools, options)
 	if errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, windowsAddressInUse) { // a client starts one copy for each of its windows
-		fmt.Fprintf(os.Stderr, "toolproxy: %s is taken, so this copy has no /debug\n", listen)
+		fmt.Fprintf(os.Stderr, "toolproxy: %s is taken, so this copy has no /debug\n", options.Listen)
 		options.Listen = ""
 		running, err = service.Start(ctx, tools, options)
 	}

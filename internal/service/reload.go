@@ -24,9 +24,12 @@ import (
 type reloads struct {
 	status            atomic.Pointer[panel.ReloadStatus]
 	accepted, refused atomic.Uint64
+	// Only Watch's goroutine uses these two.
+	inForce []byte   // the text of the config in force
+	named   []string // the files that the last config named, even if it was refused
 }
 
-func (s *Service) watchReloads(cfg *catalog.Catalog) {
+func (s *Service) reportReloads(cfg *catalog.Catalog) {
 	s.loaded(cfg)
 	s.telemetry.Gauge("config_last_reload_successful", "0 while the config file is refused and an older one is in force.",
 		func() float64 { return telemetry.Flag(s.reloadStatus().Refused == "") })
@@ -45,11 +48,16 @@ func (s *Service) loaded(cfg *catalog.Catalog) {
 
 // reload puts the file at path in force, or leaves the old config and says why.
 // It does all that can fail before it changes anything.
-func (s *Service) reload(ctx context.Context, path string, text, inForce []byte) (accepted bool) {
-	old := s.proxy.Config()
-	cfg, err := catalog.Loader{Previous: s.proxy.Catalog(), Listen: s.options.Listen}.Load(ctx, path)
+func (s *Service) reload(ctx context.Context, path string) {
+	old, text := s.proxy.Config(), readOrNil(path)
+	next, err := config.Load(path)
+	if next != nil {
+		next.SkipOwnAddress(s.options.Listen)
+		s.reloads.named = namedFiles(next)
+	}
+	cfg, err := catalog.Loader{Previous: s.proxy.Catalog()}.Build(ctx, next, err)
 	if err == nil {
-		err = looksUnfinished(old, cfg.Config, text, inForce)
+		err = looksUnfinished(old, next, text, s.reloads.inForce)
 	}
 	if err != nil {
 		status := s.reloadStatus()
@@ -57,16 +65,16 @@ func (s *Service) reload(ctx context.Context, path string, text, inForce []byte)
 		s.reloads.status.Store(&status)
 		s.reloads.refused.Add(1)
 		s.Log.Error("reload refused; the old config stays in force", zap.String("file", path), zap.Error(err))
-		return false
+		return
 	}
-	if changed := needRestart(old, cfg.Config); len(changed) > 0 {
+	if changed := needRestart(old, next); len(changed) > 0 {
 		s.Log.Warn("some changes take effect only after a restart", zap.Strings("keys", changed))
 	}
 	s.proxy.Reload(ctx, cfg)
 	s.loaded(cfg)
+	s.reloads.inForce = text
 	s.reloads.accepted.Add(1)
 	s.Log.Info("config reloaded", zap.String("file", path))
-	return true
 }
 
 // needRestart lists the changed keys that size or open something at the start.

@@ -86,7 +86,7 @@ func Start(ctx context.Context, cfg *catalog.Catalog, o Options) (_ *Service, er
 	s.telemetry = telemetry.New(s.Log, s.redactor, tracer, cfg.Limits.MaxLocalTools)
 	s.telemetry.Counter("log_lines_dropped_total", "Log lines lost because their reader had stalled or gone.",
 		func() float64 { return float64(logQueue.Dropped()) })
-	s.watchReloads(cfg)
+	s.reportReloads(cfg)
 
 	backend, err := s.openStore(cfg)
 	if err != nil {
@@ -110,7 +110,7 @@ func (s *Service) listen(cfg *catalog.Catalog) (net.Listener, error) {
 	if _, _, err := net.SplitHostPort(address); err != nil {
 		return nil, fmt.Errorf("cannot listen on %q: write it as HOST:PORT, such as 127.0.0.1:8080", address)
 	}
-	if len(cfg.Clients) == 0 && !s.options.NoAuth && !server.IsLoopback(address) {
+	if len(cfg.Clients) == 0 && !s.options.NoAuth && !config.IsLoopback(address) {
 		return nil, fmt.Errorf("refusing to listen on %s with no key, as anyone who can reach it could use your tools and their credentials: "+
 			"set TOOLPROXY_API_KEY or add clients to the config, listen on loopback, or pass --no-auth to serve", address)
 	}
@@ -138,7 +138,6 @@ func (s *Service) openStore(cfg *catalog.Catalog) (store.Backend, error) {
 
 func (s *Service) serve(socket net.Listener, backend store.Backend) {
 	debug := panel.New(panel.Options{Proxy: s.proxy, Telemetry: s.telemetry, Store: backend, Reload: s.reloadStatus, Version: s.options.Version})
-	s.atStop(debug.Close)
 	s.server = server.New(server.Options{Proxy: s.proxy, Telemetry: s.telemetry, MCP: s.mcp, Panel: debug, Store: backend, NoAuth: s.options.NoAuth})
 	s.address = socket.Addr()
 	s.shutDown = s.server.Serve(socket, s.failed)
@@ -148,8 +147,15 @@ func (s *Service) serve(socket net.Listener, backend store.Backend) {
 // Address is where the service listens, or nil.
 func (s *Service) Address() net.Addr { return s.address }
 
-// Failed gives the error that made the service stop listening, if one ever does.
-func (s *Service) Failed() <-chan error { return s.failed }
+// Wait returns nil when ctx ends, or the error that made the service stop listening.
+func (s *Service) Wait(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return nil
+	case err := <-s.failed:
+		return err
+	}
+}
 
 // ServeStdio serves MCP on in and out, until in or ctx ends. Whoever started the
 // process can read its config, so it needs no key.

@@ -2,9 +2,12 @@ package service
 
 import (
 	"context"
+	"maps"
 	"os"
 	"slices"
 	"time"
+
+	"toolproxy/internal/config"
 )
 
 // pollInterval is how often the files are looked at. Polling follows an editor's
@@ -12,17 +15,19 @@ import (
 const pollInterval = 200 * time.Millisecond
 
 // Watch reloads the config at path when it, or a file that it names, has been
-// saved, and at each signal on hangup. LoadedAt is when the config in force began
-// to be read. Watch returns when ctx ends.
+// saved, and at each signal on hangup. The config in force began to be read at
+// loadedAt. Watch returns when ctx ends.
 func (s *Service) Watch(ctx context.Context, path string, loadedAt time.Time, hangup <-chan os.Signal) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return // a pipe cannot be read again
+	}
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
-	inForce := readOrNil(path)
-	tried := s.look(path)
-	previous := tried
-	if slices.ContainsFunc(tried, func(file os.FileInfo) bool { return file != nil && file.ModTime().After(loadedAt) }) {
-		tried = nil // saved while the proxy was starting
-	}
+	s.reloads.inForce = readOrNil(path)
+	previous := s.look()
+	tried := maps.Clone(previous)
+	// A file that was saved while the proxy was starting has not been tried.
+	maps.DeleteFunc(tried, func(_ string, info os.FileInfo) bool { return info != nil && info.ModTime().After(loadedAt) })
 	for {
 		forced := false
 		select {
@@ -34,34 +39,43 @@ func (s *Service) Watch(ctx context.Context, path string, loadedAt time.Time, ha
 		}
 		// A change counts once it has stood for a whole interval, since a file
 		// that is still being written may well be valid.
-		current := s.look(path)
-		settled := sameFiles(current, previous)
+		current := s.look()
+		if forced || current.changedSince(tried) && !current.changedSince(previous) {
+			s.reload(ctx, path)
+			tried = current
+		}
 		previous = current
-		if !forced && (!settled || sameFiles(current, tried)) {
-			continue
-		}
-		if text := readOrNil(path); s.reload(ctx, path, text, inForce) {
-			inForce = text
-		}
-		tried = current
 	}
 }
 
-// look returns the state of the config's files; nil stands for a missing one.
-func (s *Service) look(path string) []os.FileInfo {
-	var files []os.FileInfo
-	for _, name := range append([]string{path}, s.proxy.Catalog().Files...) {
-		info, _ := os.Stat(name)
-		files = append(files, info)
+// fileStates holds the state of each file by its path. A missing file's is nil.
+type fileStates map[string]os.FileInfo
+
+// look includes the files of a refused config, since saving one of them may mend it.
+func (s *Service) look() fileStates {
+	states := fileStates{}
+	for _, path := range slices.Concat(s.proxy.Catalog().Files, s.reloads.named) {
+		states[path], _ = os.Stat(path)
 	}
-	return files
+	return states
 }
 
-func sameFiles(a, b []os.FileInfo) bool {
-	return slices.EqualFunc(a, b, func(a, b os.FileInfo) bool {
-		if a == nil || b == nil {
-			return a == b
+func (now fileStates) changedSince(before fileStates) bool {
+	for path, a := range now {
+		b := before[path]
+		same := a == nil && b == nil || os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
+		if !same {
+			return true
 		}
-		return os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
-	})
+	}
+	return false
+}
+
+func namedFiles(cfg *config.Config) (paths []string) {
+	for _, u := range cfg.Upstreams {
+		if u.OpenAPI != nil && u.OpenAPI.Path != "" {
+			paths = append(paths, u.OpenAPI.Path)
+		}
+	}
+	return append(paths, cfg.Files...)
 }

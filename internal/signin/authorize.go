@@ -30,8 +30,8 @@ type Prompt struct {
 	Mistaken func()
 }
 
-// Authorize signs the person in, and saves the tokens.
-func (a *Account) Authorize(ctx context.Context, challenge Challenge, prompt Prompt) (err error) {
+// authorize signs the person in, and saves the tokens.
+func (a *Account) authorize(ctx context.Context, challenge Challenge, prompt Prompt) (err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, personTimeout, errTooLate)
 	defer cancel()
 	if err := CheckSecure(a.server); err != nil {

@@ -41,25 +41,26 @@ func ReadChallenge(header http.Header) Challenge {
 	return Challenge{}
 }
 
-// Challenge asks the server for its tools with no token, and returns what it says.
-func (a *Account) Challenge(ctx context.Context) (Challenge, error) {
+// Login signs the person in before any request has been refused. It first asks the
+// server for its tools with no token, to hear its challenge.
+func (a *Account) Login(ctx context.Context, prompt Prompt) error {
 	// A server of the HTTP+SSE transport takes only a GET.
 	for _, try := range [][2]string{{http.MethodPost, `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`}, {http.MethodGet, ""}} {
 		request, err := http.NewRequestWithContext(ctx, try[0], a.server.String(), strings.NewReader(try[1]))
 		if err != nil {
-			return Challenge{}, err
+			return err
 		}
 		request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
 		reply, err := a.client.Do(request)
 		if err != nil {
-			return Challenge{}, fmt.Errorf("cannot reach the server: %w", errors.Unwrap(err)) // without its URL
+			return fmt.Errorf("cannot reach the server: %w", errors.Unwrap(err)) // without its URL
 		}
 		_ = reply.Body.Close()
 		if reply.StatusCode == http.StatusUnauthorized {
-			return ReadChallenge(reply.Header), nil
+			return a.authorize(ctx, ReadChallenge(reply.Header), prompt)
 		}
 	}
-	return Challenge{}, nil // it may ask only when a tool is called
+	return a.authorize(ctx, Challenge{}, prompt) // it may ask only when a tool is called
 }
 
 // resource is what a server says of itself, and where it says so.

@@ -95,18 +95,18 @@ func (f file) read() (record, error) {
 }
 
 // decode quotes nothing of data in its errors.
-func decode(data []byte) (record, error) {
-	var r record
+func decode(data []byte) (r record, err error) {
+	data = textfile.Decode(data)
+	if json.Unmarshal(data, &r) == nil && r.Version == formatVersion {
+		return r, nil
+	}
 	var format struct {
 		Version int `json:"version"`
 	}
-	data = textfile.Decode(data)
 	if json.Unmarshal(data, &format) == nil && format.Version > formatVersion {
-		return r, fmt.Errorf("a later toolproxy wrote it, in format %d; upgrade this one, or run toolproxy logout", format.Version)
-	} else if format.Version != formatVersion || json.Unmarshal(data, &r) != nil {
-		return record{}, errDamaged
+		return record{}, fmt.Errorf("a later toolproxy wrote it, in format %d; upgrade this one, or run toolproxy logout", format.Version)
 	}
-	return r, nil
+	return record{}, errDamaged
 }
 
 // draft is where the next record is written, before it takes the file's place.

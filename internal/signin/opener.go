@@ -129,7 +129,7 @@ func (o *Opener) Close() {
 	o.running.Wait()
 }
 
-// authorizeOnce is Authorize for processes that may all need a sign-in at the
+// authorizeOnce is authorize for processes that may all need a sign-in at the
 // same moment. One asks the person, and the others wait for it. It gives up as
 // soon as the person has signed in since old, by whatever way.
 func (a *Account) authorizeOnce(ctx context.Context, old Token, challenge Challenge, prompt Prompt) error {
@@ -155,7 +155,7 @@ func (a *Account) authorizeOnce(ctx context.Context, old Token, challenge Challe
 	if info, err := os.Stat(declined); err == nil && info.ModTime().After(began) {
 		return errDeclined
 	}
-	err := a.Authorize(ctx, challenge, prompt)
+	err := a.authorize(ctx, challenge, prompt)
 	if errors.Is(err, errDeclined) {
 		_ = os.WriteFile(declined, nil, 0o600) // at worst the next process asks again
 	}

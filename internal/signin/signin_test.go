@@ -195,7 +195,7 @@ func TestWhatIsNeverOpened(t *testing.T) {
 		a := newTestAccount(t, server.URL+"/mcp?key=k")
 		a.given.ClientID = "mine"
 		ctx, cancel := context.WithCancelCause(t.Context())
-		err := a.Authorize(ctx, Challenge{}, Prompt{Show: func(string) { cancel(errors.New("shown")) }})
+		err := a.authorize(ctx, Challenge{}, Prompt{Show: func(string) { cancel(errors.New("shown")) }})
 		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%v: %v", c, err)
 		}
