@@ -53,9 +53,6 @@ func New(o Options) *Panel {
 	return &Panel{Options: o, html: html, policy: policy, started: time.Now()}
 }
 
-// Close does nothing.
-func (p *Panel) Close() {}
-
 func (p *Panel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Security-Policy", p.policy)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
