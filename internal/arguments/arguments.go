@@ -21,13 +21,14 @@ const deepestJSON = 1000
 // Arguments is a valid JSON object with no repeated names, so the validator and
 // the upstream cannot read it differently. It is immutable. The zero value is {}.
 type Arguments struct {
-	text jsontext.Value
-	root *jsontree.Value
+	text      jsontext.Value
+	root      *jsontree.Value
+	altered   []string
+	wasBroken bool
+
 	// Parse has to check the arguments, and keeps its finding to spare a second check.
 	checkedBy *Schema
 	finding   error
-	altered   []string
-	wasBroken bool
 }
 
 // Parse reads and mends a call's arguments, and lists what it mended. Empty
@@ -54,7 +55,7 @@ func Parse(raw []byte, s *Schema, maxDepth int) (a Arguments, fixes []string, er
 		m.steps *= 4 // it probes each value several times
 		m.mend()
 		fixes, a.altered = append(fixes, m.fixes.list()...), m.altered.list()
-		if err == nil || m.fixes.count == 0 {
+		if err == nil || m.fixes.count == 0 { // the finding still holds
 			a.checkedBy, a.finding = s, c.inWords(err)
 		} else if !s.advisory {
 			a.wasBroken = true
@@ -118,8 +119,8 @@ func (a Arguments) WithFixed(fixed *jsontree.Value) Arguments {
 	return a
 }
 
-// Respells reports whether a names a member of the object fixed in another way,
-// as TenantID does tenant_id. A lenient upstream might take the one for the other.
+// Respells reports whether a has another spelling of a name in fixed, such as
+// TenantID for tenant_id. A lenient upstream might take the one for the other.
 func (a Arguments) Respells(fixed *jsontree.Value) bool {
 	return slices.ContainsFunc(fixed.Names(), func(name string) bool { return len(spellingsOf(name, a.root.Names())) > 0 })
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 )
 
-// missing says what each field must be, too, or the next try would be a guess.
+// missing also says what each field must be, so that the next try is no guess.
 func missing(at path, object *jsonschema.Schema, names []string, text string) (problems []problem) {
 	for _, name := range names {
 		p := problem{at: at.to(name), text: text}
@@ -104,7 +104,7 @@ func oneOf(choices []any) string {
 	return "one of " + list(mapped(choices, literal))
 }
 
-// expectation words the keywords that need no more than their own facts.
+// expectation puts into words an error that is about one keyword and one value.
 func expectation(k jsonschema.ErrorKind, s *jsonschema.Schema) string {
 	switch k := k.(type) {
 	case *kind.Minimum:

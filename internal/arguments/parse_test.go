@@ -153,9 +153,12 @@ func TestMendListsItsFixes(t *testing.T) {
 	}
 
 	many := `{"x":[` + strings.Repeat(`"1",`, 9999) + `"1"]}`
-	a, fixes, _ = arguments.Parse([]byte(many), compile(t, field(`{"items":{"type":"integer"}}`)), maxDepth)
-	if strings.Contains(string(a.JSON()), `"1"`) || len(fixes) != 21 || fixes[20] != "and 9980 more like these" {
-		t.Errorf("10,000 slips gave %q", fixes)
+	const integers = `{"type":"array","items":{"type":"integer"}}`
+	for _, schema := range []string{integers, `{"anyOf":[` + integers + `,{"type":"null"}]}`} {
+		a, fixes, _ = arguments.Parse([]byte(many), compile(t, field(schema)), maxDepth)
+		if strings.Contains(string(a.JSON()), `"1"`) || len(fixes) != 21 || fixes[20] != "and 9980 more like these" {
+			t.Errorf("10,000 slips against %s gave %q", schema, fixes)
+		}
 	}
 }
 

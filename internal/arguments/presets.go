@@ -7,9 +7,9 @@ import (
 	"toolproxy/internal/schema"
 )
 
-// FitPresets holds default or fixed arguments against their properties in a
-// normal schema, so that a model is not blamed for them on every call. It mends
-// them as a model's are mended, which turns the text of ${LIMIT} into a number.
+// FitPresets checks default or fixed arguments against their properties in a
+// normal schema, so that a model is not blamed for them on every call. It first
+// mends them like a model's, which turns the text of ${LIMIT} into a number.
 func FitPresets(presets, normal *jsontree.Value) (*jsontree.Value, error) {
 	if presets.Len() == 0 {
 		return presets, nil

@@ -131,7 +131,7 @@ func (p *prober) allowedByAny(branches []*jsonschema.Schema, v *jsontree.Value, 
 // rulesOut reports whether v is plainly another branch's object: it lacks a
 // required member, or has a tag such as "kind": "circle" that s does not list.
 func (p *prober) rulesOut(s *jsonschema.Schema, v *jsontree.Value) bool {
-	if p.steps -= 1 + v.Len(); v.Kind != jsontree.Object || p.steps < 0 {
+	if p.steps -= 1 + len(v.Members()); v.Kind != jsontree.Object || p.steps < 0 {
 		return false
 	}
 	for _, name := range s.Required {

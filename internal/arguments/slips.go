@@ -4,7 +4,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"toolproxy/internal/jsontree"
 )
@@ -112,8 +111,8 @@ func nounFor(v *jsontree.Value) string {
 	return "the " + noun
 }
 
-// loneItem returns v, which stands where an array should, if it is surely one
-// item of it. An object may come out of a string.
+// loneItem is for a value that stands where an array should. It returns the one
+// item that v surely means, or nil.
 func (m *mender) loneItem(v *jsontree.Value, route []int) *jsontree.Value {
 	written := *v
 	*v = *jsontree.NewArray(&written) // for the probe
@@ -154,48 +153,4 @@ func depthOf(v *jsontree.Value) int {
 		deepest = max(deepest, depthOf(child.Value))
 	}
 	return 1 + deepest
-}
-
-func spellsAny(text string, words ...string) bool {
-	return slices.ContainsFunc(words, func(word string) bool { return strings.EqualFold(text, word) })
-}
-
-// spellingsOf returns the distinct words that differ from text only in letter
-// case, in space around them, or in how their parts are joined.
-func spellingsOf(text string, words []string) (found []string) {
-	wanted := foldSpelling(text)
-	for _, word := range words {
-		if !slices.Contains(found, word) && foldSpelling(word) == wanted {
-			found = append(found, word)
-		}
-	}
-	return found
-}
-
-// foldSpelling gives inProgress, IN_PROGRESS and "in progress" one spelling. It
-// keeps marks that can carry meaning, as in -created, A- and UTC-5, and the case
-// of a unit after a digit, since 1m is a minute and 1M a month.
-func foldSpelling(text string) string {
-	letters := []rune(strings.TrimSpace(text))
-	var folded strings.Builder
-	for i, c := range letters {
-		inner := i > 0 && i < len(letters)-1
-		switch {
-		case inner && (c == '_' || c == '-' || c == ' ') && unicode.IsLetter(letters[i-1]) && unicode.IsLetter(letters[i+1]):
-		case c == 'M' && i > 0 && unicode.IsDigit(letters[i-1]):
-			folded.WriteRune(c)
-		default:
-			folded.WriteRune(unicode.ToLower(c))
-		}
-	}
-	return folded.String()
-}
-
-func wordsAmong(choices []any) (words []string) {
-	for _, choice := range choices {
-		if word, ok := choice.(string); ok {
-			words = append(words, word)
-		}
-	}
-	return words
 }

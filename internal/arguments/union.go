@@ -7,7 +7,9 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
-// unionProblems speaks only of the branches that the model can have meant.
+// unionProblems reports only on the branches that the model can have meant. A
+// branch is a misfit if the value has the wrong type or choice for it, and is
+// tagged if it wants another constant in a field such as "kind".
 func (e *explainer) unionProblems(at path, causes []*jsonschema.ValidationError) []problem {
 	var meant, tagged [][]problem
 	var misfits, wrongTags []problem

@@ -2,8 +2,10 @@ package arguments
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"toolproxy/internal/jsontree"
 )
@@ -74,4 +76,48 @@ func list(words []string) string {
 		}
 	}
 	return strings.Join(words, ", ")
+}
+
+func spellsAny(text string, words ...string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return strings.EqualFold(text, word) })
+}
+
+// spellingsOf returns the distinct words that differ from text only in letter
+// case, in space around them, or in how their parts are joined.
+func spellingsOf(text string, words []string) (found []string) {
+	wanted := foldSpelling(text)
+	for _, word := range words {
+		if !slices.Contains(found, word) && foldSpelling(word) == wanted {
+			found = append(found, word)
+		}
+	}
+	return found
+}
+
+// foldSpelling gives inProgress, IN_PROGRESS and "in progress" one spelling. It
+// keeps marks that can carry meaning, as in -created, A- and UTC-5, and the case
+// of a unit after a digit, since 1m is a minute and 1M a month.
+func foldSpelling(text string) string {
+	letters := []rune(strings.TrimSpace(text))
+	var folded strings.Builder
+	for i, c := range letters {
+		inner := i > 0 && i < len(letters)-1
+		switch {
+		case inner && (c == '_' || c == '-' || c == ' ') && unicode.IsLetter(letters[i-1]) && unicode.IsLetter(letters[i+1]):
+		case c == 'M' && i > 0 && unicode.IsDigit(letters[i-1]):
+			folded.WriteRune(c)
+		default:
+			folded.WriteRune(unicode.ToLower(c))
+		}
+	}
+	return folded.String()
+}
+
+func wordsAmong(choices []any) (words []string) {
+	for _, choice := range choices {
+		if word, ok := choice.(string); ok {
+			words = append(words, word)
+		}
+	}
+	return words
 }

@@ -78,7 +78,7 @@ func (l Loader) Build(ctx context.Context, cfg *config.Config, err error) (*Cata
 			found.add(l.awaitDocument(ctx, s))
 		}
 	}
-	// What Tools warns of depends on the MCP servers' lists, so it is for those who have them.
+	// Only the mistakes count here. The warnings depend on the MCP servers' lists.
 	_, merged := c.Tools(nil)
 	if found.add(Findings{Mistakes: merged.Mistakes}); len(found.Mistakes) > 0 {
 		return nil, found.Mistakes.Tidy(cfg.Secrets)

@@ -102,6 +102,7 @@ func TestEachMistakeHasItsLineAndCause(t *testing.T) {
 		{withTool("path: /, input_schema: {properties: {a: {type: text}}}"), 5, "input_schema"},
 		{withTool("path: '/{a}', input_schema: {required: a}"), 5, "input_schema"},
 		{withTool("path: /, input_schema: {properties: {n: {type: integer}}}, default_arguments: {n: many}"), 5, "default_arguments: they do not fit"},
+		{withTool("path: /, input_schema: {properties: {n: {minimum: 0}}}, fixed_arguments: {n: 1e999999999}"), 5, "fixed_arguments: they do not fit"},
 		{withTool("path: /, method: PUT, cache: {ttl: 1s}"), 5, "only a read tool can have cache"},
 		{withTool("path: /, effect: write, hedge_after: 1s"), 5, "only a read tool can have hedge_after"},
 		{twoTools + "fallback: sent}", 6, `no tool "sent"; did you mean "send"?`},

@@ -10,13 +10,14 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"toolproxy/internal/catalog/openapi"
+	"toolproxy/internal/clock"
 	"toolproxy/internal/config"
 	"toolproxy/internal/redact"
 	"toolproxy/internal/upstream"
 )
 
-// The waits between fetches of a document grow from the first to one of the
-// others. A refusal, such as a 404 or a page that is no document, seldom mends itself.
+// The wait between fetches of a document grows up to a limit. The limit is longer
+// after a refusal, such as a 404 or a page that is no document, which seldom mends itself.
 const (
 	firstWait      = 200 * time.Millisecond
 	maxOutageWait  = 5 * time.Second
@@ -77,7 +78,7 @@ func (l Loader) awaitDocument(ctx context.Context, s *source) (found Findings) {
 		found.warn(u.OpenAPI.Origin, "%s; its tools join when it answers", state.problem)
 		return found
 	}
-	// The config may be written for a newer document, so it has no mistakes by this one.
+	// The config may be written for a newer document, so its mistakes are only warnings.
 	state.tools, found = l.importDocument(u, state.document)
 	found = Findings{Warnings: append(found.Mistakes, found.Warnings...)}
 	found.warn(u.OpenAPI.Origin, "%s; the last one stays in use until it answers", state.problem)
@@ -99,7 +100,7 @@ func (c *Catalog) documentFor(u *config.Upstream) *openapi.Document {
 }
 
 // Follow keeps fetching the documents that loading went without, until Close.
-// It calls joined when one has come, and Tools has its tools.
+// When one has come, and Tools returns its tools, Follow calls joined.
 func (c *Catalog) Follow(joined func(u *config.Upstream, found Findings)) {
 	ctx, cancel := context.WithCancel(context.Background())
 	c.stopFollowing = cancel
@@ -134,10 +135,8 @@ func (s *source) follow(ctx context.Context, secrets []string) *openapi.Document
 		if failure, ok := errors.AsType[*upstream.DocumentError](f.err); ok && failure.Temporary() {
 			wait = min(wait, maxOutageWait)
 		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-			return nil
+		if !clock.Sleep(ctx, wait) {
+			break
 		}
 	}
 	return nil
@@ -155,7 +154,7 @@ func (c *Catalog) Fetching() bool {
 	return slices.ContainsFunc(c.sources, func(s *source) bool { return s.firstFetch != nil })
 }
 
-// AwaitTried waits until Follow has seen the first fetch of each document end, or ctx does.
+// AwaitTried waits until the first fetch of each document has failed or joined, or until ctx ends.
 func (c *Catalog) AwaitTried(ctx context.Context) {
 	for _, s := range c.sources {
 		if s.firstFetch != nil {

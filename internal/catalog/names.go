@@ -20,8 +20,8 @@ type group struct {
 }
 
 // Tools returns every tool: those of the HTTP upstreams, then those of the MCP
-// servers. Of two with one name, the one that loading knew keeps it. A list may
-// change at any time, so its mistakes cost only the tools that they concern.
+// servers. If two have one name, a tool that was known at loading keeps it. A list
+// may change at any time, so its mistakes cost only the tools that they concern.
 // It is safe for concurrent use.
 func (c *Catalog) Tools(lists Lists) (tools []*Tool, found Findings) {
 	var apis, servers []*group
@@ -53,8 +53,8 @@ func (c *Catalog) Tools(lists Lists) (tools []*Tool, found Findings) {
 	return tools, found
 }
 
-// prefixClashes puts the server's name before each clashing name of an
-// mcpServers entry, which has no prefix key to do that with.
+// prefixClashes renames each clashing tool of an mcpServers entry to SERVER_TOOL,
+// since such an entry has no prefix key.
 func prefixClashes(groups []*group) {
 	uses := map[string]int{}
 	for _, g := range groups {

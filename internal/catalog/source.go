@@ -17,7 +17,7 @@ type source struct {
 	state    atomic.Pointer[sourceState]
 	// firstFetch is set for a document at a URL, until loading has seen it succeed.
 	firstFetch *fetch
-	// tried ends when Follow has dealt with firstFetch.
+	// tried ends when firstFetch has failed, or its tools have joined.
 	tried     context.Context
 	markTried context.CancelFunc
 	// passthrough is built on first use.

@@ -2,17 +2,16 @@ package jsontree
 
 import "github.com/go-json-experiment/json/jsontext"
 
-// JSON returns v as compact JSON, or nil for a nil Value.
+// JSON returns v as compact JSON, or nil for a nil Value. Invalid UTF-8 becomes
+// U+FFFD, and an Invalid value null.
 func (v *Value) JSON() jsontext.Value {
 	if v == nil {
 		return nil
 	}
-	return v.AppendJSON(make([]byte, 0, 128))
+	return v.appendJSON(make([]byte, 0, 128))
 }
 
-// AppendJSON appends v as compact JSON. Invalid UTF-8 becomes U+FFFD, and an
-// Invalid value null.
-func (v *Value) AppendJSON(out []byte) []byte {
+func (v *Value) appendJSON(out []byte) []byte {
 	switch {
 	case v == nil || v.Kind == Invalid:
 		return append(out, "null"...)
@@ -29,7 +28,7 @@ func (v *Value) AppendJSON(out []byte) []byte {
 		if v.Kind == Object {
 			out = append(appendQuoted(out, m.Name), ':')
 		}
-		out = m.Value.AppendJSON(out)
+		out = m.Value.appendJSON(out)
 	}
 	if v.Kind == Object {
 		return append(out, '}')

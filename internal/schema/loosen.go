@@ -51,13 +51,14 @@ func dropUncheckedPatterns(s *jsontree.Value) (dropped []string) {
 		s.Delete("pattern")
 		dropped = append(dropped, pattern.Text)
 	}
-	for _, pattern := range s.Get("patternProperties").Names() {
-		if !CanCheckPattern(pattern) {
-			s.Get("patternProperties").Delete(pattern)
-			s.Set("additionalProperties", jsontree.NewBool(true)) // any name might have matched
-			dropped = append(dropped, pattern)
+	s.Get("patternProperties").DeleteFunc(func(m jsontree.Member) bool {
+		if CanCheckPattern(m.Name) {
+			return false
 		}
-	}
+		s.Set("additionalProperties", jsontree.NewBool(true)) // any name might have matched
+		dropped = append(dropped, m.Name)
+		return true
+	})
 	return dropped
 }
 

@@ -7,10 +7,9 @@ import (
 	"toolproxy/internal/jsontree"
 )
 
-// Modernize returns one object schema as valid JSON Schema 2020-12. Tools mix
-// the habits of old drafts, OpenAPI and YAML whatever their $schema says, so
-// that is not asked. A keyword that cannot be read is left out, and is among the
-// mistakes if it constrains.
+// Modernize returns one object schema as valid JSON Schema 2020-12. It ignores
+// $schema, since tools mix the habits of old drafts, OpenAPI and YAML. A keyword
+// that cannot be read is left out. That is a mistake unless it is an annotation.
 //
 // It changes neither s nor the schemas inside it, which the result shares. It
 // leaves nullable to AllowNull, which must come after any Merge.

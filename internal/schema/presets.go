@@ -10,9 +10,9 @@ import (
 	"toolproxy/internal/jsontree"
 )
 
-// RemoveFixed changes a normal schema into that of the other arguments, given the
-// members of the object fixed. A branch of a union that their values rule out is
-// removed. It reports false if they rule out every call, and then heeds only their names.
+// RemoveFixed takes the fixed arguments out of a normal schema, along with each
+// branch of a union that their values rule out. If they rule out every call, it
+// reports false, and takes out only their names.
 func RemoveFixed(root, fixed *jsontree.Value) (fits bool) {
 	if fixed.Len() == 0 {
 		return true
@@ -29,8 +29,8 @@ func RemoveFixed(root, fixed *jsontree.Value) (fits bool) {
 	return fits
 }
 
-// MakeOptional changes a normal schema so that the members of the object defaults
-// may be left out, and shows their values, except those of the names in hidden.
+// MakeOptional changes a normal schema so that a call may leave out the arguments
+// in defaults. The schema shows each default's value, unless its name is in hidden.
 func MakeOptional(root, defaults *jsontree.Value, hidden []string) {
 	if defaults.Len() > 0 {
 		newPresets(root, defaults).makeOptional(root, hidden)
@@ -38,12 +38,13 @@ func MakeOptional(root, defaults *jsontree.Value, hidden []string) {
 	}
 }
 
-// presets edits the schemas that apply to the arguments object itself.
+// presets edits a schema for fixed or default arguments. It changes only the parts
+// that apply to the arguments object itself, and not to a value inside it.
 type presets struct {
 	values    *jsontree.Value
 	refs      *inliner
 	declared  *jsontree.Value // the properties of every branch
-	namesOnly bool
+	namesOnly bool            // the values are taken to fit everywhere
 }
 
 func newPresets(root, values *jsontree.Value) *presets {
@@ -86,10 +87,10 @@ func (p *presets) inline(s *jsontree.Value) (done func()) {
 func (p *presets) accepts(s *jsontree.Value, preset jsontree.Member) bool {
 	property := s.Get("properties").Get(preset.Name)
 	switch {
-	case p.namesOnly:
+	case p.namesOnly, !hasOrdinaryNumbers(preset.Value): // the validator panics on a huge number
 		return true
 	case property == nil: // a name that no branch declares is the operator's addition
-		return !isClosed(s) || s == p.refs.root || !p.declared.Has(preset.Name)
+		return !IsClosed(s) || s == p.refs.root || !p.declared.Has(preset.Name)
 	}
 	validator, _, err := Compile(jsontree.NewObject().Set("allOf", jsontree.NewArray(property)).
 		Set("$defs", p.refs.root.Get("$defs")).Set("definitions", p.refs.root.Get("definitions")))
@@ -97,7 +98,8 @@ func (p *presets) accepts(s *jsontree.Value, preset jsontree.Member) bool {
 	return err != nil || validator.Validate(value) == nil
 }
 
-func isClosed(s *jsontree.Value) bool {
+// IsClosed reports whether s allows only the fields that it lists.
+func IsClosed(s *jsontree.Value) bool {
 	return s.Get("additionalProperties").Is(jsontree.False) && !s.Has("patternProperties")
 }
 

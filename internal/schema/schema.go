@@ -17,9 +17,9 @@ import (
 // maxDepth bounds how deeply schemas nest. A deeper one allows anything.
 const maxDepth = 100
 
-// Normalize returns a copy of s in the normal form. What cannot be read is left
-// out in such a way that no good call is refused for it, and is named in mistakes.
-// A schema that is already normal comes back the same, to the order of its keys.
+// Normalize returns a copy of s in the normal form. A part that cannot be read is
+// left out and named in mistakes, and no good call is refused for want of it.
+// A schema that is already normal comes back the same, even in the order of its keys.
 func Normalize(s *jsontree.Value) (normal *jsontree.Value, mistakes []string) {
 	if !s.Is(jsontree.Object) {
 		return jsontree.NewObject(), []string{"a schema must be an object"}

@@ -3,6 +3,7 @@ package suggest
 
 import (
 	"cmp"
+	"math/bits"
 	"slices"
 	"strings"
 )
@@ -36,28 +37,20 @@ type match struct {
 // rank returns the best three by their share of common letter pairs. Unlike an
 // edit distance, that takes linear time and ignores the order of words.
 func rank(name string, names []string) (best []match) {
-	var wanted, seen [pairKinds]int32
-	var space [128]uint16
-	total := 0
-	for _, pair := range appendPairs(space[:0], name) {
-		total += int(1 - wanted[pair])
-		wanted[pair] = 1
-	}
-	for i, candidate := range names {
-		own, shared := 0, 0
-		for _, pair := range appendPairs(space[:0], candidate) {
-			if stamp := int32(i + 1); seen[pair] != stamp {
-				seen[pair] = stamp
-				own, shared = own+1, shared+int(wanted[pair])
-			}
+	wanted := pairsOf(name)
+	for _, candidate := range names {
+		shared, total := 0, 0
+		for first, seconds := range pairsOf(candidate) {
+			shared += bits.OnesCount64(seconds & wanted[first])
+			total += bits.OnesCount64(seconds) + bits.OnesCount64(wanted[first])
 		}
-		m := match{candidate, 2 * float64(shared) / float64(max(1, total+own))}
+		m := match{candidate, 2 * float64(shared) / float64(max(1, total))}
 		if m.score > 0.5 && lacksOneLetter(name, candidate) {
 			m.score = (1 + m.score) / 2 // in a short name, one lost letter costs several pairs
 		}
-		if at, _ := slices.BinarySearchFunc(best, m, compareMatches); at < 3 {
-			best = slices.Insert(best, at, m)[:min(3, len(best)+1)]
-		}
+		best = append(best, m)
+		slices.SortFunc(best, func(a, b match) int { return cmp.Or(cmp.Compare(b.score, a.score), strings.Compare(a.name, b.name)) })
+		best = best[:min(3, len(best))]
 	}
 	return best
 }
@@ -73,47 +66,45 @@ func lacksOneLetter(name, candidate string) bool {
 	return name[same:] == candidate[same+1:]
 }
 
-func compareMatches(a, b match) int {
-	return cmp.Or(cmp.Compare(b.score, a.score), strings.Compare(a.name, b.name))
-}
+// pairSet has bit b of word a set if the letter a is followed by the letter b.
+// A letter is a number from letterOf.
+type pairSet [48]uint64
 
-const (
-	letterKinds = 48 // the edge of a word, a to z, 0 to 9, and a few for all other bytes
-	pairKinds   = letterKinds * letterKinds
-)
-
-// appendPairs appends each pair of neighbours in the words of name. A pair of
-// letters has no order, so that swapping two costs little.
-func appendPairs(pairs []uint16, name string) []uint16 {
+// pairsOf returns the pairs of neighbours in the words of name. A pair of letters
+// has no order, so that swapping two costs little.
+func pairsOf(name string) (pairs pairSet) {
 	name = name[:min(len(name), 100)]
-	var previous uint16
-	add := func(letter uint16) {
-		if previous != 0 && letter != 0 {
-			pairs = append(pairs, min(previous, letter)*letterKinds+max(previous, letter))
+	var previous byte
+	add := func(letter byte) {
+		if previous != edge && letter != edge {
+			pairs[min(previous, letter)] |= 1 << max(previous, letter)
 		} else if previous != letter {
-			pairs = append(pairs, previous*letterKinds+letter)
+			pairs[previous] |= 1 << letter
 		}
 		previous = letter
 	}
 	for i := range len(name) {
 		if i > 0 && 'A' <= name[i] && name[i] <= 'Z' && name[i-1] >= 'a' {
-			add(0) // a new word in camelCase
+			add(edge) // a new word in camelCase
 		}
-		add(letterKind(name[i]))
+		add(letterOf(name[i]))
 	}
-	add(0)
+	add(edge)
 	return pairs
 }
 
-func letterKind(c byte) uint16 {
+// edge stands for the start or the end of a word.
+const edge = 0
+
+// letterOf numbers a to z, then 0 to 9. All bytes beyond ASCII share the last eleven numbers.
+func letterOf(c byte) byte {
 	switch lower := c | 0x20; {
 	case 'a' <= lower && lower <= 'z':
-		return uint16(1 + lower - 'a')
+		return 1 + lower - 'a'
 	case '0' <= c && c <= '9':
-		return uint16(27 + c - '0')
+		return 27 + c - '0'
 	case c >= 0x80:
-		return uint16(37 + c%11)
-	default:
-		return 0
+		return 37 + c%11
 	}
+	return edge
 }

@@ -56,8 +56,8 @@ func (b *builder) addBody(requestBody *jsontree.Value) error {
 	return nil
 }
 
-// withPlainText replaces a wildcard that stands for a string, which would be sent
-// as JSON with quotes around it, with text/plain as the last choice of its rank.
+// withPlainText replaces */* with text/plain if its schema is a string, which would
+// otherwise be sent as JSON, in quotes. It goes last, so that a named text type wins.
 func (b *builder) withPlainText(content []jsontree.Member) []jsontree.Member {
 	for i, m := range content {
 		s, _ := b.files.resolve(m.Value.Get("schema")) // whole reports any error
@@ -171,8 +171,8 @@ func (b *builder) addFields(s *jsontree.Value, bodyRequired bool) {
 	b.input.Set("description", s.Get("description"))
 }
 
-// requireTogether is for a body that may be left out, but not sent in part:
-// every field asks for the first needed one, and that one for the rest.
+// requireTogether is for a body that may be left out, but not sent in part. To keep
+// the schema small, each field requires the first needed one, which requires the rest.
 func (b *builder) requireTogether(fields, needed []string) {
 	dependents := jsontree.NewObject()
 	for _, name := range fields {

@@ -18,7 +18,7 @@ import (
 
 // builder makes one operation's input schema and route, side by side.
 type builder struct {
-	converter
+	*converter
 	reserved  route.Reserved
 	spec      route.Spec
 	input     *jsontree.Value // the tool's schema
@@ -29,7 +29,7 @@ type builder struct {
 }
 
 func newBuilder(f *files, reserved route.Reserved, d detail) *builder {
-	b := &builder{converter: converter{detail: d, files: f, open: map[*jsontree.Value]int{}}, reserved: reserved, arguments: jsontree.NewObject()}
+	b := &builder{converter: newConverter(f, d), reserved: reserved, arguments: jsontree.NewObject()}
 	b.input = jsontree.NewObject().Set("type", jsontree.NewString("object")).Set("properties", b.arguments)
 	return b
 }
@@ -86,7 +86,7 @@ func allowsSlashes(p *jsontree.Value) *jsontree.Value {
 	return cmp.Or(p.Get("allowReserved"), p.Get("x-ms-skip-url-encoding"))
 }
 
-// locations are in the order in which they get to keep a name that two of them use.
+// When two parameters have one name, the one whose location comes first here keeps it.
 var locations = []route.Location{route.InPath, route.InQuery, route.InHeader, route.InCookie}
 
 func location(p *jsontree.Value) route.Location {
@@ -187,8 +187,8 @@ func (b *builder) addParameter(p *jsontree.Value) error {
 // idempotency key for every call would lose writes.
 var perRequest = regexp.MustCompile(`(?i)idempot|key|token|(request|correlation|trace)[-_]?id|^if-`)
 
-// addHeaderDefault has a header sent with its default, or with the one value that
-// it must have. APIs that choose their version so refuse a call without it.
+// addHeaderDefault notes a header's default, or the one value that it must have, to
+// be sent when a call lacks it. Some APIs refuse a call without their version header.
 func (b *builder) addHeaderDefault(argument string, s *jsontree.Value, required bool) {
 	value := s.Get("default")
 	if choices := s.Get("enum").Items(); required && len(choices) == 1 {
@@ -226,18 +226,16 @@ func styled(p *jsontree.Value, in route.Location) (route.Parameter, error) {
 
 // addArgument offers a parameter to the model, and returns the name that it got.
 func (b *builder) addArgument(p route.Parameter, schema *jsontree.Value, required bool) string {
-	taken := func(name string) bool { return b.arguments.Get(name) != nil }
 	p.Name, p.In = strings.Clone(p.Name), route.Location(strings.Clone(string(p.In)))
 	p.Argument = identifier(p.Name, "argument")
-	if taken(p.Argument) {
-		prefix, _ := strings.CutPrefix(string(p.In), "whole ")
-		p.Argument = unique(prefix+"_"+p.Argument, taken)
+	if b.arguments.Has(p.Argument) {
+		p.Argument = unique(strings.TrimPrefix(string(p.In), "whole ")+"_"+p.Argument, b.arguments.Has)
 	}
 	b.arguments.Set(p.Argument, schema)
 	if required {
 		b.required = append(b.required, p.Argument)
 	}
-	// A body field under its own name needs no entry, and so takes route's quick way.
+	// An argument with no entry goes in the body under its own name, which is also faster.
 	if p.In != route.InBody || p.Argument != p.Name {
 		b.spec.Parameters = append(b.spec.Parameters, p)
 	}

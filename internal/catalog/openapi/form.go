@@ -40,8 +40,7 @@ func (b *builder) addFiles(s *jsontree.Value, content []jsontree.Member) {
 	multipart := s
 	if b.spec.Body != route.MultipartBody {
 		// Only the files are taken from it, so its size and its mistakes do not count.
-		top := converter{detail: detail{depth: 2, terse: true}, files: b.files, open: map[*jsontree.Value]int{}}
-		multipart = top.whole(content[i].Value.Get("schema"), 0)
+		multipart = newConverter(b.files, detail{depth: 2, terse: true}).whole(content[i].Value.Get("schema"), 0)
 		schema.Flatten(multipart)
 	}
 	for _, m := range multipart.Get("properties").Members() {

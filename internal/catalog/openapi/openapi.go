@@ -11,12 +11,14 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"toolproxy/internal/jsontree"
+	"toolproxy/internal/schema"
 	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream/httpapi/route"
 )
@@ -84,7 +86,7 @@ func load(data []byte, reserved route.Reserved, f *files) (_ *Document, err erro
 	f.bytes = len(data)
 	im := importer{files: f, reserved: reserved, Document: Document{BasePath: basePath(f.root)}}
 	endpoints := im.endpoints()
-	im.name(endpoints)
+	im.nameEndpoints(endpoints)
 	for _, e := range endpoints {
 		if operation, err := im.operation(e); err != nil {
 			im.Skipped = append(im.Skipped, Skipped{e.name, fmt.Sprintf("%s (%s %s)", e.name, e.method, e.path), err.Error(), e.method, strings.Clone(e.path)})
@@ -148,9 +150,11 @@ func (im *importer) endpoints() []endpoint {
 	return endpoints
 }
 
-// name gives out the document's own ids first, so that a made-up name never
-// takes one of them.
-func (im *importer) name(endpoints []endpoint) {
+var wordInPath = regexp.MustCompile(`[a-zA-Z0-9]+`)
+
+// nameEndpoints gives out the document's own ids first, so that a made-up name
+// never takes one of them.
+func (im *importer) nameEndpoints(endpoints []endpoint) {
 	taken := map[string]bool{"": true}
 	for i, e := range endpoints {
 		if !taken[e.id()] {
@@ -161,9 +165,7 @@ func (im *importer) name(endpoints []endpoint) {
 		if e.name != "" {
 			continue
 		}
-		words := strings.FieldsFunc(strings.ReplaceAll(e.path, "{", "/by/"), func(r rune) bool {
-			return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9')
-		})
+		words := wordInPath.FindAllString(strings.ReplaceAll(e.path, "{", "/by/"), -1)
 		name := strings.Join(append([]string{strings.ToLower(e.method)}, words...), "_")
 		name = unique(name, func(name string) bool { return taken[name] })
 		endpoints[i].name, taken[name] = name, true
@@ -212,13 +214,10 @@ func (e endpoint) check() error {
 }
 
 func (e endpoint) effect() tool.Effect {
-	switch e.method {
-	case http.MethodPost, http.MethodPatch:
-		return tool.Write
-	case http.MethodPut, http.MethodDelete:
-		return tool.Idempotent
+	if e.method == "QUERY" {
+		return tool.Read
 	}
-	return tool.Read
+	return route.EffectOf(e.method)
 }
 
 func (e endpoint) description() string {
@@ -241,4 +240,17 @@ func (e endpoint) warnings(d detail) (warnings []string) {
 		warnings = append(warnings, "the document gives it a server of its own, but calls go to the configured url")
 	}
 	return warnings
+}
+
+// promisesJSON reports whether the document gives a success as JSON, and never as HTML.
+func (e endpoint) promisesJSON(root *jsontree.Value) bool {
+	types := cmp.Or(e.operation.Get("produces"), root.Get("produces")).Strings() // Swagger 2
+	for _, response := range e.operation.Get("responses").Members() {
+		resolved := cmp.Or(schema.Target(root, response.Value), response.Value) // another file is not worth reading for this
+		if strings.HasPrefix(response.Name, "2") || response.Name == "default" {
+			types = append(types, resolved.Get("content").Names()...)
+		}
+	}
+	all := strings.ToLower(strings.Join(types, " "))
+	return strings.Contains(all, "json") && !strings.Contains(all, "html")
 }

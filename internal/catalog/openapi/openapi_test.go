@@ -22,6 +22,7 @@ import (
 
 	"toolproxy/internal/jsontree"
 	"toolproxy/internal/schema"
+	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream/httpapi/route"
 )
 
@@ -462,5 +463,15 @@ func TestAContradictionRefusesNoCall(t *testing.T) {
 		if call(t, op, `{"x":`+tt.good+`}`) == "invalid" || call(t, op, `{"x":`+tt.bad+`}`) != "invalid" {
 			t.Errorf("%s must take %s and refuse %s, but became %s", tt.schema, tt.good, tt.bad, op.InputSchema)
 		}
+	}
+	op := only(t, post("application/json", `{additionalProperties: false, oneOf: [{$ref: "#/components/schemas/Contact"}]}`), schemas)
+	if call(t, op, `{"id":1}`) == "invalid" || call(t, op, `{"other":1}`) != "invalid" {
+		t.Errorf("a body's forms give its arguments, so it can stay closed: %s", op.InputSchema)
+	}
+}
+
+func TestQUERYIsARead(t *testing.T) {
+	if op := only(t, `/a: {query: {}}`, ""); op.Effect != tool.Read {
+		t.Errorf("its effect is %s", op.Effect)
 	}
 }

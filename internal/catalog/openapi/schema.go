@@ -38,14 +38,20 @@ var details = []detail{
 type converter struct {
 	detail
 	files   *files
-	open    map[*jsontree.Value]int // the schemas being converted, and the depth of each
-	top     int                     // the depth at which the present schema or definition began
-	defined []jsontree.Member       // what $defs must hold, still unconverted
-	spent   int                     // about the bytes written so far
-	relaxed int                     // counts the rules that were left out
+	open    map[*jsontree.Value]int    // the schemas being converted, and the depth of each
+	top     int                        // the depth at which the present parameter, body or definition began
+	defs    *jsontree.Value            // what $defs must hold, unconverted until definitions is called
+	defined map[*jsontree.Value]string // the name that each has there
+	spent   int                        // about the bytes written so far
+	relaxed int                        // counts the rules that were left out, which a "not" must know of
 	err     error
 }
 
+func newConverter(f *files, d detail) *converter {
+	return &converter{detail: d, files: f, open: map[*jsontree.Value]int{}, defs: jsontree.NewObject(), defined: map[*jsontree.Value]string{}}
+}
+
+// spend counts bytes against the schema's size, and reports whether conversion may go on.
 func (c *converter) spend(bytes int) bool {
 	if c.spent += bytes; c.spent > maxSchemaBytes && c.err == nil {
 		c.err = errTooLarge
@@ -57,7 +63,12 @@ func (c *converter) spend(bytes int) bool {
 func (c *converter) whole(s *jsontree.Value, depth int) *jsontree.Value {
 	s = dropReadOnly(c.convert(s, depth), nil)
 	if depth <= c.top { // nothing more will be merged into it
-		schema.Walk(s, dropContradictions)
+		schema.Walk(s, func(s *jsontree.Value, below int) {
+			dropClashingTypes(s)
+			if depth+below > 0 { // a body's own fields all become arguments
+				allowNamedFields(s)
+			}
+		})
 	}
 	return s
 }
@@ -128,32 +139,31 @@ func (c *converter) reference(ref string, depth int) *jsontree.Value {
 		c.relaxed++
 		return jsontree.NewObject() // a schema that is its own parent says nothing more
 	}
-	i := slices.IndexFunc(c.defined, func(m jsontree.Member) bool { return m.Value == target })
-	if depth <= c.top || i < 0 && !open && !c.share {
+	name := c.defined[target]
+	if depth <= c.top || name == "" && !open && !c.share {
 		return c.convert(target, depth)
 	}
-	if i < 0 {
-		i = len(c.defined)
-		name := unique(identifier(path.Base(ref), "schema"), func(name string) bool {
-			return slices.ContainsFunc(c.defined, func(m jsontree.Member) bool { return m.Name == name })
-		})
-		c.defined = append(c.defined, jsontree.Member{Name: name, Value: target})
+	if name == "" {
+		name = unique(identifier(path.Base(ref), "schema"), c.defs.Has)
+		c.defined[target] = name
+		c.defs.Set(name, target)
 	}
 	c.relaxed++ // not known yet for the definition, so assume it
-	c.spend(len(c.defined[i].Name) + 18)
-	return jsontree.NewObject().Set("$ref", jsontree.NewString("#/$defs/"+c.defined[i].Name))
+	c.spend(len(name) + 18)
+	return jsontree.NewObject().Set("$ref", jsontree.NewString("#/$defs/"+name))
 }
 
+// definitions converts and returns the $defs of the tool's schema, or nil if it needs none.
 func (c *converter) definitions() *jsontree.Value {
-	if c.defined == nil {
+	if c.defs.Len() == 0 {
 		return nil
 	}
 	c.top = 2
-	defs := jsontree.NewObject()
-	for i := 0; i < len(c.defined); i++ { // the list grows on the way
-		defs.Set(c.defined[i].Name, c.whole(c.defined[i].Value, c.top))
+	for i := 0; i < c.defs.Len(); i++ { // the list grows on the way
+		m := c.defs.Members()[i]
+		c.defs.Set(m.Name, c.whole(m.Value, c.top))
 	}
-	return defs
+	return c.defs
 }
 
 // keyword converts one member of s, or returns nil to leave it out.
@@ -180,7 +190,7 @@ func (c *converter) keyword(s *jsontree.Value, m jsontree.Member, depth int) (ke
 // inSlashes matches a pattern that was pasted from JavaScript, as in /^[a-z]+$/i.
 var inSlashes = regexp.MustCompile(`^/.+/[gimsu]*$`)
 
-// plain is keyword for one that holds no schema.
+// plain converts a keyword that holds no schema.
 func (c *converter) plain(m jsontree.Member, depth int) *jsontree.Value {
 	wordy := !c.bare && (!c.terse || depth <= 1)
 	keep := false
@@ -284,26 +294,27 @@ func dropReadOnly(s *jsontree.Value, dropped []string) *jsontree.Value {
 	return s
 }
 
-// dropContradictions removes the rules of s that its other rules make impossible
-// to meet. The document is wrong there, and only the upstream knows how.
-func dropContradictions(s *jsontree.Value, _ int) {
-	// Merging has kept apart each type that shares no name with that of s.
+// dropClashingTypes lets s have any type if it was merged from schemas whose types
+// rule each other out. One of them is wrong, and only the upstream knows which.
+func dropClashingTypes(s *jsontree.Value) {
 	isNumeric := func(s *jsontree.Value) bool {
 		return slices.ContainsFunc(s.Get("type").Strings(), func(name string) bool { return name == "integer" || name == "number" })
 	}
-	for _, part := range s.Get("allOf").Items() {
+	for _, part := range s.Get("allOf").Items() { // where Merge puts a type that shares no name with that of s
 		if part.Has("type") && part.Len() == 1 && (!isNumeric(s) || !isNumeric(part)) {
 			s.Delete("type")
 			part.Delete("type")
 		}
 	}
-	if s.Get("additionalProperties").Is(jsontree.False) && !s.Has("patternProperties") {
-		named := s.Get("required").Strings()
-		for _, branch := range s.Get("anyOf").Items() {
-			named = append(named, branch.Get("properties").Names()...)
-		}
-		if slices.ContainsFunc(named, func(name string) bool { return !s.Get("properties").Has(name) }) {
-			s.Delete("additionalProperties")
-		}
+}
+
+// allowNamedFields opens an object that forbids a field which it requires, or which one of its forms lists.
+func allowNamedFields(s *jsontree.Value) {
+	named := s.Get("required").Strings()
+	for _, form := range s.Get("anyOf").Items() {
+		named = append(named, form.Get("properties").Names()...)
+	}
+	if schema.IsClosed(s) && slices.ContainsFunc(named, func(name string) bool { return !s.Get("properties").Has(name) }) {
+		s.Delete("additionalProperties")
 	}
 }

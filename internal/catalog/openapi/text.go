@@ -2,9 +2,9 @@ package openapi
 
 import (
 	"cmp"
+	"regexp"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"toolproxy/internal/jsontree"
 )
@@ -17,11 +17,7 @@ func clip(text string) string {
 	if len(text) <= maxProse {
 		return text
 	}
-	end := maxProse - len("...")
-	for !utf8.RuneStart(text[end]) {
-		end--
-	}
-	return text[:end] + "..."
+	return strings.ToValidUTF8(text[:maxProse-len("...")], "") + "..."
 }
 
 // prose is a description's value, or nil for an empty one.
@@ -40,12 +36,12 @@ func names(list []string) *jsontree.Value {
 	return jsontree.NewStrings(list...)
 }
 
+var identifierPart = regexp.MustCompile(`[\w.-]+`)
+
 // identifier keeps a name's runs of letters, digits, "_", "." and "-", and
 // joins them with "_". Anthropic's API refuses any other property name.
 func identifier(name, otherwise string) string {
-	name = strings.Join(strings.FieldsFunc(name, func(r rune) bool {
-		return !strings.ContainsRune("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-", r)
-	}), "_")
+	name = strings.Join(identifierPart.FindAllString(name, -1), "_")
 	return cmp.Or(name[:min(len(name), 64)], otherwise)
 }
 
