@@ -113,6 +113,12 @@ func TestAFoundToolKeepsItsPolicyAndAccess(t *testing.T) {
 		}
 	}
 
+	for _, call := range []string{`"toolproxy_search","arguments":{"Query":"invoice"}`, `"toolproxy_call","arguments":{"Name":"list_invoices"}`} {
+		if o := p.invoke(`{"tool":` + call + `}`); o.Status != tool.OK || !strings.Contains(o.Notice, "read the name as") {
+			t.Errorf("%s: the model is not told of the mend: %s", call, o)
+		}
+	}
+
 	// Both ways of calling a tool count as the same call.
 	for range 2 {
 		p.invoke(`{"tool":"toolproxy_call","arguments":{"name":"missing","arguments":"{}"},"session":"s"}`)

@@ -12,7 +12,7 @@ import (
 )
 
 // readArguments parses and mends the arguments. It returns the call's first
-// mistake, which may be the one that it is given.
+// mistake: the caller's refusal, then earlier, then one in the arguments.
 func (c *call) readArguments(earlier *tool.Failure) *tool.Failure {
 	if c.HTTP != nil {
 		return earlier // it has none
@@ -58,15 +58,21 @@ func (c *call) ownArguments() arguments.Arguments {
 	return c.arguments.Without(c.entry.FixedArguments)
 }
 
+// checkedArguments are those that the tool's schema describes.
+func (c *call) checkedArguments() arguments.Arguments {
+	return c.ownArguments().WithDefaults(c.entry.DefaultArguments)
+}
+
 // prepare checks the arguments and builds the request.
 func (c *call) prepare() (failure *tool.Failure) {
 	t := c.entry.Tool
-	all := c.arguments.WithDefaults(t.DefaultArguments).WithFixed(t.FixedArguments)
+	checked := c.checkedArguments()
 	if c.isStrict() {
-		if finding := c.schemaFinding(); finding != "" {
+		if finding := c.schemaFinding(checked); finding != "" {
 			return tool.Invalid(finding)
 		}
 	}
+	all := checked.WithFixed(t.FixedArguments)
 	c.request, failure = c.entry.upstream.client.Prepare(t, upstream.Input{
 		Client:         c.Client,
 		Session:        c.Session,
@@ -80,7 +86,7 @@ func (c *call) prepare() (failure *tool.Failure) {
 		KeptResult:     c.keptFile,
 	})
 	if failure != nil {
-		failure.Cause = cmp.Or(c.schemaFinding(), c.redactor.String(failure.Cause))
+		failure.Cause = cmp.Or(c.schemaFinding(checked), c.redactor.String(failure.Cause))
 	}
 	return failure
 }
@@ -94,22 +100,22 @@ func (c *call) isStrict() bool {
 }
 
 // schemaFinding says how the arguments break the tool's schema, if they do.
-func (c *call) schemaFinding() string {
-	if err := c.entry.Schema.Validate(c.ownArguments().WithDefaults(c.entry.DefaultArguments)); err != nil {
+func (c *call) schemaFinding(checked arguments.Arguments) string {
+	if err := c.entry.Schema.Validate(checked); err != nil {
 		return c.redactor.String(err.Error()) // it may quote a default
 	}
 	return ""
 }
 
-// remarkOnArguments tells the model how its call was changed, and what the schema
-// had against one that was sent all the same.
+// remarkOnArguments tells the model how its call was changed. To a failure it adds
+// what the schema found, and to a success the fields that the tool may have ignored.
 func (c *call) remarkOnArguments(o *tool.Outcome) {
 	o.Notice = sentences(c.changes(), o.Notice)
 	if c.request == nil {
 		return
 	}
 	if o.Status == tool.Error {
-		if finding := c.schemaFinding(); finding != "" && o.Attempts > 0 {
+		if finding := c.schemaFinding(c.checkedArguments()); finding != "" && o.Attempts > 0 {
 			o.SchemaFinding, o.Cause = finding, strings.TrimSuffix("by its schema, "+finding+"; "+o.Cause, "; ")
 		}
 		return
@@ -126,14 +132,14 @@ func (c *call) remarkOnArguments(o *tool.Outcome) {
 
 // changes says what was renamed in the call or dropped from it, if anything.
 func (c *call) changes() (told string) {
-	if c.entry == nil {
-		return ""
-	}
 	if c.askedFor != "" {
 		told = fmt.Sprintf("There is no tool %q, so the call went to %s.", c.askedFor, c.Tool)
 	}
 	if altered := c.arguments.Altered(); altered != nil {
 		told = sentences(told, "The arguments were changed to fit the tool's schema ("+c.redactor.String(strings.Join(altered, "; "))+").")
+	}
+	if c.entry == nil {
+		return told
 	}
 	if names := c.arguments.Overridden(c.entry.FixedArguments); len(names) > 0 {
 		told = sentences(told, "These arguments are fixed, so the values given were not used: "+strings.Join(names, ", ")+".")
