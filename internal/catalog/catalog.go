@@ -34,8 +34,6 @@ type Loader struct {
 	// Previous is the catalog in force, whose documents stand in for those that
 	// cannot be fetched now.
 	Previous *Catalog
-	// Listen is the proxy's own address, if it has one.
-	Listen string
 }
 
 // Load reads a config file and builds its tools. If the file is wrong, the error is config.Mistakes.
@@ -50,11 +48,6 @@ func Parse(ctx context.Context, data []byte, dir string) (*Catalog, error) {
 	return Loader{}.Build(ctx, cfg, err)
 }
 
-// New is Load for a config that has been read.
-func New(ctx context.Context, cfg *config.Config) (*Catalog, error) {
-	return Loader{}.Build(ctx, cfg, nil)
-}
-
 // Build is Load for what config.Load returned. It goes on after the config's own
 // mistakes, so that all are reported at once.
 func (l Loader) Build(ctx context.Context, cfg *config.Config, err error) (*Catalog, error) {
@@ -62,7 +55,6 @@ func (l Loader) Build(ctx context.Context, cfg *config.Config, err error) (*Cata
 	if err != nil && !wrong {
 		return nil, err
 	}
-	cfg.SkipOwnAddress(l.Listen)
 	c := &Catalog{Config: cfg, Files: slices.Clone(cfg.Files)}
 	found := Findings{mistakes, slices.Clone(cfg.Warnings)}
 	for _, u := range cfg.Upstreams {
