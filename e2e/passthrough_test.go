@@ -426,3 +426,53 @@ func TestPassedStreams(t *testing.T) {
 		t.Errorf("a large request was sent %d times, and gave %v, %v", len(sent), reply.Response, err)
 	}
 }
+
+func TestAPassedStreamIsRecordedAsItEnds(t *testing.T) {
+	t.Parallel()
+	goOn := make(chan bool)
+	api := startAPI(t, func(_ int, w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		io.WriteString(w, "data: 1\n\n")
+		http.NewResponseController(w).Flush()
+		select {
+		case <-goOn:
+		case <-r.Context().Done():
+		}
+		if r.URL.Path == "/base/breaks" {
+			panic(http.ErrAbortHandler)
+		}
+	})
+	p := startPassthrough(t, api.URL, "")
+	for _, c := range []struct{ method, path, want string }{
+		{"GET", "/ends", "ok  "}, {"GET", "/is-left", "ok  "}, {"GET", "/breaks", "error transient "}, {"POST", "/breaks", "error transient yes"},
+	} {
+		reply := p.open(c.method, "/v1/http/api"+c.path, nil, nil)
+		if c.path != "/is-left" {
+			goOn <- true
+			io.Copy(io.Discard, reply.Body)
+		}
+		reply.Body.Close()
+		id := reply.Header.Get("Toolproxy-Id")
+		eventually(t, "the call's log line", func() bool { return strings.Contains(p.Log(), id) })
+		eventually(t, "the call's history", func() bool { _, found := p.story(id); return found.StatusCode == http.StatusOK })
+		if record, found := p.story(id); fmt.Sprint(record.Status, " ", record.Type, " ", record.Executed) != c.want {
+			t.Errorf("%s %s: %s", c.method, c.path, found.Text)
+		}
+	}
+	ok, broken := p.metric(`toolproxy_calls_total{outcome="ok",tool="(passthrough)"}`), p.metric(`toolproxy_calls_total{outcome="transient",tool="(passthrough)"}`)
+	if ok != 2 || broken != 2 || strings.Count(p.Log(), "the stream broke off") != 2 {
+		t.Errorf("%v ok and %v broken, and the log:\n%s", ok, broken, p.Log())
+	}
+}
+
+func TestOnlyTheProxysOwnTimeoutIsA504(t *testing.T) {
+	t.Parallel()
+	tokens := startAPI(t, func(_ int, w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "the database timed out", http.StatusInternalServerError)
+	})
+	p := startPassthrough(t, tokens.URL, fmt.Sprintf("oauth2: {token_url: %q, client_id: me, client_secret: a-client-secret}", tokens.URL))
+	reply := p.do("GET", "/v1/http/api/x", "")
+	if wantReply(t, reply, http.StatusBadGateway); !strings.Contains(reply.Text, "the database timed out") {
+		t.Errorf("the reply is %s", reply.Text)
+	}
+}

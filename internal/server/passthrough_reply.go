@@ -94,7 +94,7 @@ func statusOf(o *tool.Outcome) int {
 		return http.StatusConflict
 	case o.Type == tool.RateLimit, o.Type == tool.Quota:
 		return http.StatusTooManyRequests
-	case strings.Contains(o.Message, "timed out"):
+	case o.TimedOut:
 		return http.StatusGatewayTimeout
 	case o.Type == tool.CircuitOpen, o.Attempts == 0:
 		return http.StatusServiceUnavailable

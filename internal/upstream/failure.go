@@ -3,6 +3,7 @@ package upstream
 import (
 	"cmp"
 	"errors"
+	"net"
 	"net/http"
 	"time"
 
@@ -22,7 +23,11 @@ func FailureOf(err error, sent bool) *tool.Failure {
 	if failure := TokenFailure(err); failure != nil {
 		return failure
 	}
-	return classify.Network(err, sent)
+	failure := classify.Network(err, sent)
+	if timeout, ok := errors.AsType[net.Error](err); ok {
+		failure.TimedOut = timeout.Timeout() // as in connecting
+	}
+	return failure
 }
 
 // TokenFailure returns the failure inside an unsentError, and nil for any other error.

@@ -45,7 +45,7 @@ func TestABlipIsABlipWhicheverWayTheClientIsNamed(t *testing.T) {
 			}
 		})
 		_, err := tokens.get(t.Context())
-		if f := TokenFailure(err); f == nil || !f.Type.Handling().Retried || f.Delivery != tool.Unsent {
+		if f := FailureOf(err, true); !f.Type.Handling().Retried || f.Delivery != tool.Unsent {
 			t.Errorf("Basic %t: %+v", takesBasic, f)
 		}
 		if token, err := tokens.get(t.Context()); token.Value != "issued" {
