@@ -13,9 +13,10 @@ const (
 	// small is the size up to which a body is not counted. Most are that small, and
 	// they take no lock; the limit on connections bounds their total.
 	small = 16 << 10
-	// smallDecoded is the same for a DecodedSize, which a tiny body is spared.
+	// smallDecoded is the same for a DecodedSize.
 	smallDecoded = 4 * small
-	tiny         = 1 << 10
+	// tiny is the size below which no DecodedSize is worked out.
+	tiny = 1 << 10
 )
 
 var (

@@ -23,7 +23,7 @@ type field struct {
 }
 
 // keepsFixed reports whether a request gives each fixed argument its value, and
-// nowhere another. The request is the caller's own, so it is never corrected.
+// no other value anywhere. The request is the caller's own, so it is never corrected.
 func (p *pattern) keepsFixed(r *tool.HTTPRequest, query []field) bool {
 	body, readable := p.bodyFields(r)
 	given := slices.Concat(query, body)

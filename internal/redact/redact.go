@@ -32,7 +32,7 @@ type Redactor struct {
 
 	mu         sync.Mutex
 	configured []*credential
-	retired    []*credential
+	retired    []*credential            // of earlier configs
 	tokens     map[string][]*credential // by owner
 }
 

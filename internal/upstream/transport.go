@@ -102,14 +102,14 @@ func tunnelRefusal(_ context.Context, _ *url.URL, _ *http.Request, reply *http.R
 	return unsentError{failure}
 }
 
-// RoundTrip is Exchange for a request that a library has built, which may be a write.
+// RoundTrip is Exchange as an http.RoundTripper. It takes every request for a write.
 func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	reply, _, err := t.Exchange(r, true)
 	return reply, err
 }
 
-// Exchange is Send for a request that lacks the upstream's credentials. One that
-// is refused for its token has not run, and is sent again with a better one.
+// Exchange is Send, but adds the configured headers and query too. A request that is
+// refused for its token has not run, so it is sent again after a renewal or a sign-in.
 func (t *Transport) Exchange(r *http.Request, isWrite bool) (reply *http.Response, sent bool, err error) {
 	if !route.SameOrigin(r.URL, t.config.URL) {
 		return nil, false, errForeignOrigin

@@ -34,7 +34,7 @@ func (h *API) pass(t *catalog.Tool, in upstream.Input) (upstream.Request, *tool.
 // passedHeader completes the request's header, which is the call's own copy.
 func (h *API) passedHeader(t *catalog.Tool, in upstream.Input) http.Header {
 	header := in.HTTP.Header
-	// These two describe the caller's own bytes, and what it can read.
+	// The caller's Content-Type and Accept stay, as they describe its own bytes and what it can read.
 	ownType, ownAccept := header["Content-Type"] != nil, header["Accept"] != nil
 	for _, configured := range []http.Header{h.config.Header, t.Header} {
 		for name, values := range configured {
@@ -44,7 +44,7 @@ func (h *API) passedHeader(t *catalog.Tool, in upstream.Input) http.Header {
 			}
 		}
 	}
-	// A value that the caller gave in the API's own header follows its write already.
+	// If the caller has filled in the API's own header, that value stays.
 	if name := t.IdempotencyHeader; in.IdempotencyKey != "" && (header.Get(name) == "" || strings.EqualFold(name, "Idempotency-Key")) {
 		header.Set(name, in.IdempotencyKey)
 	}

@@ -28,7 +28,7 @@ import (
 const (
 	maxHeld  = 1 << 20
 	holdTime = 250 * time.Millisecond
-	// readSize is the most that is read at once. No stream declares so short a length.
+	// readSize is the most that is read at once. A reply that declares less is always held.
 	readSize = 16 << 10
 )
 
@@ -66,7 +66,7 @@ func (r *passedRequest) receive(ctx context.Context, reply *http.Response) (_ *t
 	return passed, nil, nil
 }
 
-// hold reads as much of a body as is kept before any goes on. Rest is nil if that is all of it.
+// hold reads the start of a body, before any of it goes on. Rest is nil if that is all of it.
 func (r *passedRequest) hold(ctx context.Context, reply *http.Response) (held []byte, rest io.Reader, err error) {
 	if reply.Body == http.NoBody || r.method == http.MethodHead {
 		return nil, nil, nil
@@ -78,7 +78,7 @@ func (r *passedRequest) hold(ctx context.Context, reply *http.Response) (held []
 	limit, patience := maxHeld, time.After(holdTime)
 	switch isEvents := eventTypes.MatchString(reply.Header.Get("Content-Type")); {
 	case reply.StatusCode >= http.StatusBadRequest, r.keyed && !isEvents && reply.ContentLength <= maxHeld, r.caller.Caller.Err() != nil:
-		patience = nil // it is for the classifier, or for a repeat of the call
+		patience = nil // wait for all of it: the classifier needs a failure, and a repeat needs what it will replay
 	case isEvents || reply.ContentLength > maxHeld:
 		limit = 0 // until the first byte, a failure can still be retried
 	}

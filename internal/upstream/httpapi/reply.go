@@ -96,8 +96,8 @@ func (r *httpRequest) readBody(ctx context.Context, reply *http.Response, succee
 	return body, err
 }
 
-// isCutOffJSON is for a reply with no length, where nothing else tells its end
-// from a lost connection.
+// isCutOffJSON reports whether JSON stops in the middle. In a reply with no length,
+// that may be the only sign of a lost connection.
 func isCutOffJSON(body []byte, contentType string) bool {
 	kind := jsontext.Value(body).Kind()
 	if !strings.Contains(strings.ToLower(contentType), "json") && (contentType != "" || kind != '{' && kind != '[') {

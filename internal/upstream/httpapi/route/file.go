@@ -64,8 +64,8 @@ func fileFields(v value) map[string]string {
 
 func isContent(field string) bool { return field == "text" || field == "base64" || field == "id" }
 
-// looksLikeFile is for a field that no schema calls a file. An id alone is too
-// common an object to be taken for one.
+// looksLikeFile recognises a file in a field that no schema calls one. Objects with
+// a name and an id are common, so the id must be a call's.
 func looksLikeFile(v value) bool {
 	given := fileFields(v)
 	return given["name"] != "" && (given["text"] != "" || given["base64"] != "" || strings.HasPrefix(given["id"], "c_"))

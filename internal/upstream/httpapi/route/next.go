@@ -52,8 +52,8 @@ func (r *Route) queryArgument(name string, reserved Reserved) (argument string, 
 	return p.Argument, p.In == InQuery && !closed && !slices.Contains(r.fixed, p.Argument)
 }
 
-// pathChanges finds none if the other path has another shape, as when an API
-// links to its items by a number in place of a name.
+// pathChanges returns the path arguments that differ between two URLs. It finds none if
+// the second path has another shape, as when an API links by a number in place of a name.
 func (r *Route) pathChanges(from, to *url.URL) (changes []Change) {
 	if from.Path == to.Path {
 		return nil
