@@ -74,7 +74,7 @@ func (s *Server) toolCalls(w http.ResponseWriter, r *http.Request, client *tool.
 	if at := slices.IndexFunc(outcomes, func(o tool.Outcome) bool { return o.KeyMismatch }); at >= 0 && !anyRan {
 		return s.sendOutcome(w, http.StatusUnprocessableEntity, &outcomes[at])
 	}
-	return s.sendJSON(w, http.StatusOK, newBatchReply(vendor, calls, outcomes))
+	return s.sendJSON(w, newBatchReply(vendor, calls, outcomes))
 }
 
 // runBatch returns an outcome for each call. A repeat is not run, and gets the first copy's.

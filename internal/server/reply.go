@@ -16,12 +16,12 @@ import (
 
 var notEncoded = refuse(http.StatusInternalServerError, "The reply could not be written as JSON.")
 
-func (s *Server) sendJSON(w http.ResponseWriter, status int, value any) *refusal {
+func (s *Server) sendJSON(w http.ResponseWriter, value any) *refusal {
 	body, err := json.Marshal(value, tool.ResultOptions, json.Deterministic(true))
 	if err != nil {
 		return notEncoded
 	}
-	return s.send(w, status, append(body, '\n'))
+	return s.send(w, http.StatusOK, append(body, '\n'))
 }
 
 // outcomeReply adds what an MCP tool said beside its structured result.

@@ -28,7 +28,7 @@ func (s *Server) readyz(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (s *Server) listUpstreams(w http.ResponseWriter, _ *http.Request, _ *tool.Client) *refusal {
-	return s.sendJSON(w, http.StatusOK, map[string][]telemetry.UpstreamStatus{"upstreams": s.Proxy.Upstreams()})
+	return s.sendJSON(w, map[string][]telemetry.UpstreamStatus{"upstreams": s.Proxy.Upstreams()})
 }
 
 func (s *Server) resetUpstream(w http.ResponseWriter, r *http.Request, _ *tool.Client) *refusal {
@@ -47,7 +47,7 @@ func (s *Server) getSession(w http.ResponseWriter, r *http.Request, client *tool
 	}
 	description, _ := s.Proxy.Sessions().Describe(r.Context(), id)
 	description.Session = id.Session
-	return s.sendJSON(w, http.StatusOK, description)
+	return s.sendJSON(w, description)
 }
 
 func (s *Server) deleteSession(w http.ResponseWriter, r *http.Request, client *tool.Client) *refusal {

@@ -38,7 +38,7 @@ func (s *Server) listTools(w http.ResponseWriter, r *http.Request, client *tool.
 		tools = tools[:min(len(tools), limit)]
 	}
 	if query.Get("format") == "" {
-		return s.sendJSON(w, http.StatusOK, map[string][]tool.Tool{"tools": tools})
+		return s.sendJSON(w, map[string][]tool.Tool{"tools": tools})
 	}
 	vendor, err := vendors.Lookup(query.Get("format"))
 	if err != nil {

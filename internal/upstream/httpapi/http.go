@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -65,7 +66,7 @@ func (h *API) Prepare(t *catalog.Tool, in upstream.Input) (upstream.Request, *to
 	if err != nil {
 		return nil, tool.Invalid(err.Error())
 	}
-	r := &httpRequest{api: h, tool: t, arguments: in.Arguments, method: t.Route.Method, body: built.Body, header: h.headerFor(t, built)}
+	r := &httpRequest{api: h, tool: t, arguments: in.Arguments, method: t.Route.Method, body: built.Body, header: h.headerFor(t, built), leftOut: built.LeftOut}
 	if in.IdempotencyKey != "" {
 		r.header = maps.Clone(r.header)
 		delete(r.header, strings.ToLower(t.IdempotencyHeader)) // an imported tool may have it as a parameter
@@ -103,6 +104,7 @@ type httpRequest struct {
 	header    http.Header
 	body      []byte
 	arguments []byte // for the classifier, which discounts a reply's echo of them
+	leftOut   []string
 }
 
 // setURL puts an escaped path and query after the upstream's own.
@@ -117,28 +119,38 @@ func (r *httpRequest) setURL(path, query string) *tool.Failure {
 }
 
 // Send implements Request.
-func (r *httpRequest) Send(ctx context.Context, trace tool.Trace) (tool.Result, *tool.Failure) {
-	request := r.build(ctx, trace)
-	reply, sent, err := r.api.Send(request, r.tool.Effect == tool.Write)
-	if err == nil && reply.StatusCode/100 == 3 { // only a redirect pays for an http.Client, which copies every request
-		reply, err = r.follow(request, reply)
+func (r *httpRequest) Send(ctx context.Context, trace tool.Trace) (answer tool.Result, failure *tool.Failure) {
+	if reply, sent, err := r.exchange(r.build(ctx, trace)); err == nil { //nolint:bodyclose // read closes it
+		answer, failure = r.read(ctx, reply)
+	} else {
+		failure = upstream.FailureOf(err, sent)
 	}
-	if err != nil {
-		return tool.Result{}, upstream.FailureOf(err, sent)
+	if r.leftOut != nil {
+		notice := fmt.Sprintf("These were not sent, since no argument may set them: %.200s.", strings.Join(r.leftOut, ", "))
+		if answer.Notice = strings.TrimSpace(notice + " " + answer.Notice); failure != nil {
+			failure.Notice = notice
+		}
 	}
-	return r.read(ctx, reply)
+	return answer, failure
 }
 
-// follow goes on from a request that has been answered with a redirect.
-func (r *httpRequest) follow(request *http.Request, redirect *http.Response) (*http.Response, error) {
-	return upstream.Redirects{KeepMethod: r.tool.Effect != tool.Read}.Do(upstream.RoundTripFunc(func(hop *http.Request) (*http.Response, error) {
+// exchange follows redirects, and reports whether any of the request may have left.
+func (r *httpRequest) exchange(request *http.Request) (reply *http.Response, sent bool, err error) {
+	isWrite := r.tool.Effect == tool.Write
+	first, sent, err := r.api.Send(request, isWrite)
+	if err != nil || first.StatusCode/100 != 3 {
+		return first, sent, err
+	}
+	// Only a redirect pays for an http.Client, which copies every request.
+	reply, err = upstream.Redirects{KeepMethod: r.tool.Effect != tool.Read}.Do(upstream.RoundTripFunc(func(hop *http.Request) (*http.Response, error) {
 		if hop.Response == nil {
-			return redirect, nil
+			return first, nil
 		}
 		hop.URL.RawQuery = upstream.WithQuery(hop.URL.RawQuery, r.api.config.Query)
-		next, _, err := r.api.Send(hop, r.tool.Effect == tool.Write)
+		next, _, err := r.api.Send(hop, isWrite)
 		return next, err
 	}), request)
+	return reply, true, err
 }
 
 func (r *httpRequest) build(ctx context.Context, trace tool.Trace) *http.Request {

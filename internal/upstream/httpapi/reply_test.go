@@ -224,3 +224,21 @@ func inputOf(arguments string) upstream.Input {
 	tree, _ := jsontree.Parse([]byte(arguments))
 	return upstream.Input{Arguments: []byte(arguments), Tree: tree}
 }
+
+func TestTheModelIsToldOfWhatWasLeftOut(t *testing.T) {
+	const want = "These were not sent, since no argument may set them: KEY, host."
+	host := []route.Parameter{{Argument: "host", Name: "Host", In: route.InHeader}}
+	for _, body := range []route.Encoding{route.NoBody, route.FormBody, route.MultipartBody} {
+		called := toolFor(t, tool.Read, route.Spec{Method: "POST", Body: body, Parameters: host})
+		called.Route = called.Route.WithFixed([]string{"Key"})
+		const arguments = `{"KEY":["a","b"],"Key":"fixed","host":"other","q":1}`
+		result, _ := attempt(t, called, arguments, func(http.ResponseWriter, *http.Request) {})
+		_, failure := attempt(t, called, arguments, http.NotFound)
+		if got := strings.Replace(result.Notice, "host, KEY", "KEY, host", 1); got != want || failure.Notice != result.Notice {
+			t.Errorf("with the body %q: %q, and for a failure %q", body, result.Notice, failure.Notice)
+		}
+		if result, _ := attempt(t, called, `{"Key":"fixed","q":1}`, func(http.ResponseWriter, *http.Request) {}); result.Notice != "" {
+			t.Errorf("with the body %q and nothing of the model's left out: %q", body, result.Notice)
+		}
+	}
+}

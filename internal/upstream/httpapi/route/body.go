@@ -6,15 +6,10 @@ import (
 	"toolproxy/internal/jsontree"
 )
 
-// body has nil data if the request has none.
-type body struct {
-	data        []byte
-	contentType string
-}
-
-func (r *Route) body(arguments value, written []byte, reserved Reserved) (body, error) {
+// body returns the part of the request that is about its body.
+func (r *Route) body(arguments value, written []byte, reserved Reserved) (Request, error) {
 	if r.Body == NoBody {
-		return body{}, nil
+		return Request{}, nil
 	}
 	var room [8]member
 	inBody, renamed := room[:0], false
@@ -28,36 +23,36 @@ func (r *Route) body(arguments value, written []byte, reserved Reserved) (body, 
 	}
 	switch {
 	case len(inBody) == 0 && r.OptionalBody:
-		return body{}, nil
+		return Request{}, nil
 	case r.wholeBody != "":
-		return body{}, fmt.Errorf("the argument %q is required", r.wholeBody)
+		return Request{}, fmt.Errorf("the argument %q is required", r.wholeBody)
 	case r.Body == MultipartBody, r.hasFile(inBody):
 		return r.multipart(written, inBody, reserved)
 	case r.Body == FormBody:
 		return r.form(inBody, reserved)
 	case len(inBody) == arguments.Len() && !renamed:
-		return body{written, r.ContentType}, nil
+		return Request{Body: written, ContentType: r.ContentType}, nil
 	}
 	for i, m := range inBody {
 		inBody[i].Name = r.ParameterOf(m.Name).Name
 	}
-	return body{jsontree.NewObject(inBody...).JSON(), r.ContentType}, nil
+	return Request{Body: jsontree.NewObject(inBody...).JSON(), ContentType: r.ContentType}, nil
 }
 
 // bodyOf makes the whole body of one argument.
-func (r *Route) bodyOf(m member, reserved Reserved) (body, error) {
+func (r *Route) bodyOf(m member, reserved Reserved) (Request, error) {
 	switch kind := m.Value.Kind; {
 	case r.Body == JSONBody:
-		return body{m.Value.JSON(), r.ContentType}, nil
+		return Request{Body: m.Value.JSON(), ContentType: r.ContentType}, nil
 	case r.Body == BinaryBody, r.Body == TextBody && kind == jsontree.Object:
 		f, err := r.readFile(m.Name, m.Value)
-		return body{append([]byte{}, f.data...), f.contentType(r.ContentType)}, err
+		return Request{Body: append([]byte{}, f.data...), ContentType: f.contentType(r.ContentType)}, err
 	case r.Body == TextBody && kind == jsontree.Array:
-		return body{lines(m.Value), r.ContentType}, nil
+		return Request{Body: lines(m.Value), ContentType: r.ContentType}, nil
 	case r.Body == TextBody:
-		return body{[]byte(text(m.Value)), r.ContentType}, nil
+		return Request{Body: []byte(text(m.Value)), ContentType: r.ContentType}, nil
 	case kind != jsontree.Object:
-		return body{}, fmt.Errorf("the argument %q is sent as a form, so it must be an object", m.Name)
+		return Request{}, fmt.Errorf("the argument %q is sent as a form, so it must be an object", m.Name)
 	case r.Body == MultipartBody:
 		return r.multipart(m.Value.JSON(), m.Value.Children(), reserved)
 	}
@@ -84,7 +79,7 @@ func (r *Route) formField(m member) Parameter {
 	return field
 }
 
-func (r *Route) form(members []member, reserved Reserved) (body, error) {
+func (r *Route) form(members []member, reserved Reserved) (Request, error) {
 	// An empty form is still a body, so it is not nil.
 	f := fields{route: r, reserved: reserved, encoded: []byte{}}
 	for _, m := range members {
@@ -93,8 +88,8 @@ func (r *Route) form(members []member, reserved Reserved) (body, error) {
 			field.Style = Plain // this call gave text in the file's place
 		}
 		if err := f.add(field, m.Value); err != nil {
-			return body{}, err
+			return Request{}, err
 		}
 	}
-	return body{f.encoded, r.ContentType}, nil
+	return Request{Body: f.encoded, ContentType: r.ContentType, LeftOut: f.leftOut}, nil
 }

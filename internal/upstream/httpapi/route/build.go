@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"net/http"
+	"slices"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -17,6 +18,8 @@ type Request struct {
 	Header      http.Header // nil unless an argument goes in a header
 	Body        []byte      // nil if there is none
 	ContentType string
+	// LeftOut names the fields and headers that the model gave, but may not set.
+	LeftOut []string
 }
 
 // Build makes the request for arguments, an object whose JSON is written. Body may
@@ -29,14 +32,14 @@ func (r *Route) Build(arguments *jsontree.Value, written []byte, reserved Reserv
 	if err != nil {
 		return Request{}, err
 	}
-	if req.Query, err = r.query(arguments, reserved); err != nil {
+	if err = r.addQuery(&req, arguments, reserved); err != nil {
 		return Request{}, err
 	}
-	if req.Header, err = r.header(arguments, reserved); err != nil {
+	if err = r.addHeader(&req, arguments, reserved); err != nil {
 		return Request{}, err
 	}
 	b, err := r.body(arguments, written, reserved)
-	req.Body, req.ContentType = b.data, b.contentType
+	req.Body, req.ContentType, req.LeftOut = b.Body, b.ContentType, append(req.LeftOut, b.LeftOut...)
 	return req, err
 }
 
@@ -52,48 +55,59 @@ func (r *Route) placed(arguments value) iter.Seq2[Parameter, member] {
 	}
 }
 
-func (r *Route) query(arguments value, reserved Reserved) (string, error) {
+func (r *Route) addQuery(req *Request, arguments value, reserved Reserved) error {
 	own, err := fill(r.template.query, arguments, func(p Parameter, v value) (string, error) { return join(p, v, escapeQuery), nil })
 	if err != nil {
-		return "", err
+		return err
 	}
 	f := fields{route: r, reserved: reserved}
 	for p, m := range r.placed(arguments) {
 		if p.In == InQuery {
 			f.argument = p.Argument
 			if err := f.add(p, m.Value); err != nil {
-				return "", err
+				return err
 			}
 		}
 	}
-	return JoinQueries(own, string(f.encoded)), nil
+	req.Query, req.LeftOut = JoinQueries(own, string(f.encoded)), f.leftOut
+	return nil
 }
 
-func (r *Route) header(arguments value, reserved Reserved) (header http.Header, err error) {
+func (r *Route) addHeader(req *Request, arguments value, reserved Reserved) error {
 	for p, m := range r.placed(arguments) {
 		var name, content string
 		switch {
-		case m.Value.Kind == jsontree.Null:
+		case m.Value.Kind == jsontree.Null, p.In != InHeader && p.In != InCookie:
 			continue
 		case p.In == InHeader && !reserved.HasHeader(p.Name):
 			name, content = p.Name, join(p, m.Value, verbatim)
 		case p.In == InCookie && !reserved.HasCookies():
 			name, content = "Cookie", p.Name+"="+join(p, m.Value, escapeCookie)
-			if earlier := header.Get(name); earlier != "" {
+			if earlier := req.Header.Get(name); earlier != "" {
 				content = earlier + "; " + content
 			}
 		default:
+			req.LeftOut = r.leaveOut(req.LeftOut, p.Argument, m.Name)
 			continue
 		}
 		if !httpguts.ValidHeaderFieldValue(content) {
-			return nil, fmt.Errorf("the argument %q goes in a header, so it cannot hold a line break or a control character", m.Name)
+			return fmt.Errorf("the argument %q goes in a header, so it cannot hold a line break or a control character", m.Name)
 		}
-		if header == nil {
-			header = http.Header{}
+		if req.Header == nil {
+			req.Header = http.Header{}
 		}
-		header.Set(name, content)
+		req.Header.Set(name, content)
 	}
-	return header, nil
+	return nil
+}
+
+// leaveOut adds to a short list for the model, who knows nothing of fixed arguments.
+func (r *Route) leaveOut(names []string, argument, name string) []string {
+	const most = 10
+	if len(names) == most || slices.Contains(names, name) || slices.Contains(r.fixed, argument) {
+		return names
+	}
+	return append(names, name)
 }
 
 // escapeCookie escapes only what a cookie cannot hold, so that base64 and other tokens arrive as they are.

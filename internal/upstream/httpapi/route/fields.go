@@ -21,6 +21,7 @@ type fields struct {
 	reserved Reserved
 	argument string // the one being written
 	encoded  []byte
+	leftOut  []string
 }
 
 func (f *fields) add(p Parameter, v value) error {
@@ -81,6 +82,7 @@ func (f *fields) pair(name, escapedValue string) error {
 		return errLongName(name)
 	}
 	if f.isClosed(name) {
+		f.leftOut = f.route.leaveOut(f.leftOut, f.argument, name)
 		return nil
 	}
 	if len(f.encoded) == 0 {

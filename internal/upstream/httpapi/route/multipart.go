@@ -33,7 +33,7 @@ func (r *Route) hasFile(members []member) bool {
 	})
 }
 
-func (r *Route) multipart(arguments []byte, members []member, reserved Reserved) (body, error) {
+func (r *Route) multipart(arguments []byte, members []member, reserved Reserved) (Request, error) {
 	p := &parts{fields: fields{route: r, reserved: reserved}}
 	p.writer = multipart.NewWriter(&p.out)
 	// An upstream may compare the bytes of two requests with one idempotency key.
@@ -42,10 +42,11 @@ func (r *Route) multipart(arguments []byte, members []member, reserved Reserved)
 	for _, m := range members {
 		field := r.formField(m)
 		if p.argument = field.Argument; p.isClosed(field.Name) {
+			p.leftOut = r.leaveOut(p.leftOut, p.argument, field.Name)
 			continue
 		}
 		if err := p.addField(field, m.Value); err != nil {
-			return body{}, err
+			return Request{}, err
 		}
 	}
 	_ = p.writer.Close() // a buffer takes any write
@@ -53,7 +54,7 @@ func (r *Route) multipart(arguments []byte, members []member, reserved Reserved)
 	if r.Body == MultipartBody {
 		mediaType = r.ContentType
 	}
-	return body{p.out.Bytes(), mediaType + "; boundary=" + p.writer.Boundary()}, nil
+	return Request{Body: p.out.Bytes(), ContentType: mediaType + "; boundary=" + p.writer.Boundary(), LeftOut: p.leftOut}, nil
 }
 
 // addField gives each item of an array a part of its own, unless the style joins them.
