@@ -148,7 +148,7 @@ func TestClashingNamesOfMCPServersGetTheirServersName(t *testing.T) {
 
 func TestWrapKeepsNamesAndSchemasAsTheyAre(t *testing.T) {
 	cfg, _ := config.Wrapped{Command: []string{"x"}}.Config()
-	c, _ := New(t.Context(), cfg)
+	c, _ := Loader{}.Build(t.Context(), cfg, nil)
 	const published = `{"type":"object","properties":{"a":{"type":"string","nullable":true}}}`
 	tools, _ := c.Tools(Lists{c.Upstreams[0]: {{Name: "2fa.check/now", InputSchema: []byte(published), OutputSchema: []byte(`{}`)}}})
 	equal(t, "tool", []string{tools[0].Name, string(tools[0].PublishedSchema), string(tools[0].OutputSchema)}, []string{"2fa.check/now", published, "{}"})
