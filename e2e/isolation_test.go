@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -247,6 +248,20 @@ func TestResourcesAndTheirNoticesFollowTheConnection(t *testing.T) {
 		})
 		wantParts(t, asJSON(session.ReadResource(t.Context(), &mcp.ReadResourceParams{URI: uri})), "secret")
 	}
+}
+
+func TestARefusedSubscriptionKeepsNoConnectionOpen(t *testing.T) {
+	t.Parallel()
+	server := fixtureServer{mcp.NewServer(&mcp.Implementation{Name: "notes"}, &mcp.ServerOptions{
+		HasResources:       true,
+		SubscribeHandler:   func(context.Context, *mcp.SubscribeRequest) error { return errors.New("no such note") },
+		UnsubscribeHandler: func(context.Context, *mcp.UnsubscribeRequest) error { return nil },
+	})}
+	server.tool("count", func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) { return textResult("0"), nil })
+	p := startMCPProxy(t, fmt.Sprintf("limits: {max_mcp_connections: 1, mcp_idle: 1s}\nupstreams: {notes: {mcp: {url: %q}}}", serveMCP(t, server.Server, false)), "count")
+	ann := withHeaders{tool.UserHeader, "ann"}.connect(t, p, withSessions, nil)
+	wantParts(t, asJSON(0, ann.Subscribe(t.Context(), &mcp.SubscribeParams{URI: "notes://none"})), "no such note")
+	eventually(t, "there is room for Bob", func() bool { return p.invoke(`{"tool": "count"}`, tool.UserHeader, "bob").Status == tool.OK })
 }
 
 func TestAnIdleUsersChildEndsAndTheyAreTold(t *testing.T) {

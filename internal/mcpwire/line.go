@@ -6,9 +6,7 @@ import (
 	"errors"
 	"regexp"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"toolproxy/internal/textfile"
 )
@@ -58,14 +56,6 @@ var (
 	idAtStart = regexp.MustCompile(`^[^{]*\{\s*` + simpleMembers + idMember)
 	idAtEnd   = regexp.MustCompile(`,\s*` + idMember + `(?:,\s*"(?:jsonrpc|method)"\s*:\s*"[^"]*"\s*)*\}\s*$`)
 )
-
-// ID returns the id that raw spells, or else one that no request has.
-func ID(raw jsontext.Value) jsonrpc.ID {
-	var value any
-	_ = json.Unmarshal(raw, &value)
-	id, _ := jsonrpc.MakeID(value)
-	return id
-}
 
 // FindID returns the id of a message that is too long or too broken to decode, or nil.
 func FindID(message []byte) jsontext.Value {

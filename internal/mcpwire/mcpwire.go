@@ -21,17 +21,26 @@ const (
 
 // Names that the SDK does not export.
 const (
-	CallTool = "tools/call"
-	Listen   = "subscriptions/listen"
-	Elicit   = "elicitation/create"
+	Initialize = "initialize"
+	Discover   = "server/discover" // what the sessionless revision has in its place
+	SetLevel   = "logging/setLevel"
+	CallTool   = "tools/call"
+	Listen     = "subscriptions/listen"
+	Elicit     = "elicitation/create"
 
 	Acknowledged    = "notifications/subscriptions/acknowledged"
 	Cancelled       = "notifications/cancelled"
+	Initialized     = "notifications/initialized"
+	Progress        = "notifications/progress"
 	LogMessage      = "notifications/message"
 	ResourceUpdated = "notifications/resources/updated"
 
 	TasksExtension = "io.modelcontextprotocol/tasks"
 	RelatedTask    = "io.modelcontextprotocol/related-task"
+
+	SessionHeader  = "Mcp-Session-Id"
+	RevisionHeader = "Mcp-Protocol-Version"
+	EventStream    = "text/event-stream"
 )
 
 // MetaKeyLogLevel is the key of _meta in which a sessionless request asks for log messages.
@@ -52,6 +61,9 @@ var (
 	Resources = List{"resources/list", "resources", "uri", "resources"}
 	Templates = List{"resources/templates/list", "resourceTemplates", "uriTemplate", "resources"}
 )
+
+// Announced are the lists whose changes a server can announce. Templates count as resources.
+var Announced = []List{Tools, Prompts, Resources}
 
 // Changed is the method of the notification that the list has changed.
 func (l List) Changed() string { return "notifications/" + l.Capability + "/list_changed" }
@@ -79,11 +91,14 @@ func (o Object) IsTrue(name string) bool { return o[name].Kind() == 't' }
 func (o Object) Object(name string) Object { return Parse(o[name]) }
 
 // Text returns a member that is a string, or else "".
-func (o Object) Text(name string) string {
-	if o[name].Kind() != '"' {
+func (o Object) Text(name string) string { return Text(o[name]) }
+
+// Text returns a value that is a string, or else "".
+func Text(value jsontext.Value) string {
+	if value.Kind() != '"' {
 		return ""
 	}
-	text, _ := jsontext.AppendUnquote(nil, o[name]) // a stray byte becomes U+FFFD
+	text, _ := jsontext.AppendUnquote(nil, value) // a stray byte becomes U+FFFD
 	return string(text)
 }
 
@@ -96,6 +111,22 @@ func (o Object) Items(name string) (items []jsontext.Value) {
 // Set encodes value as a member, and returns o.
 func (o Object) Set(name string, value any) Object {
 	o[name] = Encode(value)
+	return o
+}
+
+// Put makes members a member of o, or removes that if there are none. It returns o.
+func (o Object) Put(name string, members Object) Object {
+	if len(members) > 0 {
+		return o.Set(name, members)
+	}
+	return o.Without(name)
+}
+
+// Without removes members, and returns o.
+func (o Object) Without(names ...string) Object {
+	for _, name := range names {
+		delete(o, name)
+	}
 	return o
 }
 

@@ -3,6 +3,8 @@ package mcp
 import (
 	"cmp"
 	"context"
+	"errors"
+	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -36,7 +38,7 @@ func (s *Server) callTool(ctx context.Context, r *request) (mcpwire.Object, erro
 		case outcome.Status == tool.Pending && (call.AsTask || r.takesTasks()):
 			return s.createTask(r, d, outcome), nil
 		case outcome.Status == tool.Error && call.AsTask: // the client can read only a task or an error
-			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: outcome.Message}
+			return nil, errors.New(outcome.Message)
 		case outcome.Status == tool.Error && refusal != nil && r.actsOn(refusal):
 			return nil, refusal
 		}
@@ -92,10 +94,5 @@ func readTrace(r *request) tool.Trace {
 
 // fitsHeader holds text from _meta to what a trace header may be, since it goes upstream as one.
 func fitsHeader(value string) bool {
-	for _, r := range value {
-		if r < ' ' || r > '~' {
-			return false
-		}
-	}
-	return len(value) <= 512
+	return len(value) <= 512 && !strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' })
 }

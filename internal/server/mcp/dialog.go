@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -39,7 +40,8 @@ type dialog struct {
 	err       error
 	cancel    context.CancelCauseFunc
 	isTask    bool
-	over      chan struct{} // nobody will come for another question
+	over      context.Context // ends when nobody will come for another question
+	setOver   context.CancelFunc
 
 	mu       sync.Mutex
 	open     *question
@@ -57,9 +59,9 @@ type question struct {
 // converse runs a call for a request, or goes on with the one that the request answers.
 func (s *Server) converse(ctx context.Context, r *request, run func(context.Context, *dialog) (mcpwire.Object, error)) (mcpwire.Object, error) {
 	if r.sessionless() && r.params.Has("requestState") {
-		state := r.params.Text("requestState")
-		d := s.dialogs.get(state)
-		if d == nil || d.isAnothers(r) || !s.dialogs.remove(state) {
+		key := r.dialogKey(r.params.Text("requestState"))
+		d := s.dialogs.get(key)
+		if !s.dialogs.remove(key, d) {
 			return nil, badParams("this requestState is unknown or has expired; with several replicas, it must reach the one that gave it")
 		}
 		d.current.Store(r)
@@ -72,23 +74,23 @@ func (s *Server) converse(ctx context.Context, r *request, run func(context.Cont
 		defer d.current.Store(nil)
 		return run(ctx, d)
 	}
-	d.questions, d.done, d.over = make(chan *question), make(chan struct{}), make(chan struct{})
+	d.questions, d.done = make(chan *question), make(chan struct{})
+	d.over, d.setOver = context.WithCancel(context.Background())
 	var running context.Context
 	running, d.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 	go func() {
 		defer close(d.done)
 		defer s.recoverAs(&d.err, r.method)
 		if d.result, d.err = run(running, d); !d.isTask {
-			close(d.over)
+			d.setOver()
 		}
 	}()
 	return d.await(ctx, r.params.Object("inputResponses"))
 }
 
-func (d *dialog) isAnothers(r *request) bool {
-	first := d.first
-	return first.client.Owner() != r.client.Owner() || first.method != r.method ||
-		first.params.Text("name") != r.params.Text("name") || first.params.Text("uri") != r.params.Text("uri")
+// dialogKey makes a requestState good only for the same owner's repeat of the same request.
+func (r *request) dialogKey(state string) requestKey {
+	return requestKey{strings.Join([]string{r.client.Owner(), r.method, r.params.Text("name"), r.params.Text("uri")}, "\n"), state}
 }
 
 // await returns the call's result, or what the client has yet to answer.
@@ -119,26 +121,21 @@ func (d *dialog) await(ctx context.Context, responses mcpwire.Object) (mcpwire.O
 	}
 }
 
+// park ends a request as input_required, and keeps its call for the next one.
 func (d *dialog) park(waiting map[string]tool.Message) (mcpwire.Object, error) {
-	s, state := d.server, rand.Text()
-	if !s.dialogs.add(state, d, s.limits().MaxConnections) {
+	s, key := d.server, d.first.dialogKey(rand.Text())
+	if !s.dialogs.add(key, d, s.limits().MaxConnections) {
 		d.cancel(nil)
 		return nil, errors.New("too many calls are waiting for input (limits.max_connections)")
 	}
-	go func() {
-		select {
-		case <-d.over:
-			time.AfterFunc(keptAfterEnd, func() { s.abandon(state) })
-		case <-s.closed.Done():
-		}
-	}()
-	return mcpwire.Object{}.Set("resultType", "input_required").Set("inputRequests", waiting).Set("requestState", state), nil
-}
-
-func (s *Server) abandon(state string) {
-	if d := s.dialogs.get(state); d != nil && s.dialogs.remove(state) {
-		d.cancel(nil)
-	}
+	context.AfterFunc(d.over, func() {
+		time.AfterFunc(keptAfterEnd, func() {
+			if s.dialogs.remove(key, d) {
+				d.cancel(nil)
+			}
+		})
+	})
+	return mcpwire.Object{}.Set("resultType", "input_required").Set("inputRequests", waiting).Set("requestState", key.id), nil
 }
 
 // waiting returns the requests that the client has yet to answer.
@@ -177,11 +174,7 @@ func (d *dialog) answer(responses mcpwire.Object) {
 func (d *dialog) join(call tool.Call) tool.Call {
 	peer := d.first.peer
 	peer.Ask, peer.Notify = d.ask, d.notify
-	peer.Refused = func(err error) {
-		if refusal, ok := err.(*jsonrpc.Error); ok { //nolint:errorlint // it is never wrapped
-			d.refusal.Store(refusal)
-		}
-	}
+	peer.Refused = func(err error) { d.refusal.Store(mcpwire.AsRPCError(err)) }
 	if call.Peer = &peer; d.first.meta.Has("progressToken") {
 		call.Progress = d.reportProgress
 	}
@@ -196,7 +189,7 @@ func (d *dialog) ask(ctx context.Context, requests map[string]tool.Message) (map
 	if d.questions == nil {
 		return nil, tool.ErrUnreachable
 	}
-	for put, over := d.questions, d.over; ; {
+	for put, over := d.questions, d.over.Done(); ; {
 		select {
 		case put <- q:
 			put, over = nil, nil // the answer may come even after the call was answered as pending
@@ -218,7 +211,7 @@ func (d *dialog) notify(m tool.Message) {
 		r = d.first // its connection outlasts the request
 	}
 	if r != nil && !isMuted(m, r.peer.LogLevel) {
-		r.out.post(encode("", m))
+		r.out.post(mcpwire.Request(nil, m.Method, m.Params))
 	}
 }
 
@@ -231,10 +224,12 @@ func (d *dialog) reportProgress(p tool.Progress) {
 		return
 	}
 	d.progress = p.Done
-	r.out.post(encode("", tool.Message{Method: "notifications/progress", Params: mcpwire.Encode(struct {
-		Token    jsontext.Value `json:"progressToken"`
-		Progress float64        `json:"progress"`
-		Total    float64        `json:"total,omitzero"`
-		Message  string         `json:"message,omitzero"`
-	}{r.meta["progressToken"], p.Done, p.Total, p.Message})}))
+	params := mcpwire.Object{"progressToken": r.meta["progressToken"]}.Set("progress", p.Done)
+	if p.Total != 0 {
+		params.Set("total", p.Total)
+	}
+	if p.Message != "" {
+		params.Set("message", p.Message)
+	}
+	r.out.post(mcpwire.Request(nil, mcpwire.Progress, params))
 }

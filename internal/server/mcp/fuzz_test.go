@@ -32,7 +32,7 @@ func FuzzRequestOverHTTP(f *testing.F) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second) // a stream lasts as long as its client
 		defer cancel()
 		request := httptest.NewRequestWithContext(ctx, http.MethodPost, "/mcp", strings.NewReader(body))
-		request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json"}, sessionHeader: {session}}
+		request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json"}, mcpwire.SessionHeader: {session}}
 		if sessionless {
 			message := mcpwire.Parse([]byte(body))
 			request.Header.Set("Mcp-Protocol-Version", mcpwire.Sessionless)

@@ -2,7 +2,7 @@ package mcp
 
 import (
 	"context"
-	"crypto/rand"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -77,7 +77,7 @@ func (s *Server) introduce(ctx context.Context, r *request) mcpwire.Object {
 func (s *Server) capabilities(r *request) mcpwire.Object {
 	offered := mcpwire.Object{}
 	if server, ok := s.wrapped(); ok {
-		offered = mcpwire.Parse(server.Handshake().Capabilities.JSON())
+		maps.Copy(offered, server.Handshake().Capabilities)
 	}
 	changing := func() mcpwire.Object { return mcpwire.Object{}.Set("listChanged", true) }
 	offered.Set("tools", changing())
@@ -121,46 +121,4 @@ func (s *Server) instructions(r *request) string {
 		return texts[0]
 	}
 	return strings.Join(sections, "\n\n")
-}
-
-// sessionFlags are the requests that a client may take. An Mcp-Session-Id ends
-// in the letters of those that its client does, so that every replica knows.
-var sessionFlags = []struct {
-	letter     string
-	request    tool.Message
-	capability string
-	mode       string
-}{
-	{"f", tool.Message{Method: mcpwire.Elicit}, "elicitation", "form"},
-	{"u", tool.Message{Method: mcpwire.Elicit, Params: jsontext.Value(`{"mode":"url"}`)}, "elicitation", "url"},
-	{"s", tool.Message{Method: "sampling/createMessage"}, "sampling", ""},
-	{"r", tool.Message{Method: "roots/list"}, "roots", ""},
-}
-
-func newSessionID(capabilities jsontext.Value) string {
-	id := "mcp-" + rand.Text() + "."
-	for _, flag := range sessionFlags {
-		if mcpwire.Supports(capabilities, flag.request) {
-			id += flag.letter
-		}
-	}
-	return strings.TrimSuffix(id, ".")
-}
-
-func capabilitiesIn(sessionID string) jsontext.Value {
-	_, letters, found := strings.Cut(sessionID, ".")
-	if !found || !strings.HasPrefix(sessionID, "mcp-") {
-		return nil
-	}
-	capabilities := mcpwire.Object{}
-	for _, flag := range sessionFlags {
-		modes := capabilities.Object(flag.capability)
-		if flag.mode != "" {
-			modes[flag.mode] = mcpwire.Empty()
-		}
-		if strings.Contains(letters, flag.letter) {
-			capabilities.Set(flag.capability, modes)
-		}
-	}
-	return capabilities.JSON()
 }

@@ -65,7 +65,7 @@ func expect(t *testing.T, response *http.Response, status int, parts ...string) 
 
 func TestWhatACallTakesFromMetaAndHeaders(t *testing.T) {
 	f := start(t)
-	header := []string{sessionHeader, "from-mcp", "Traceparent", "header-parent", "Tracestate", "header-state", "Idempotency-Key", "header-key"}
+	header := []string{mcpwire.SessionHeader, "from-mcp", "Traceparent", "header-parent", "Tracestate", "header-state", "Idempotency-Key", "header-key"}
 	fromHeader := tool.Trace{Parent: "header-parent", State: "header-state"}
 	for _, c := range []struct {
 		query, meta, session, step, key string
@@ -133,7 +133,7 @@ func TestTheUserMessageIsLoggedToTheClient(t *testing.T) {
 func TestBadRequestsNameTheirFault(t *testing.T) {
 	f := start(t)
 	long, one := strings.Repeat("x", 65), callOf("echo", "{}", "")
-	expect(t, open(t, "POST", f.url, one, sessionHeader, long), 400, "max_id_bytes")
+	expect(t, open(t, "POST", f.url, one, mcpwire.SessionHeader, long), 400, "max_id_bytes")
 	expect(t, open(t, "POST", f.url, callOf("echo", "{}", `"toolproxy/session":"`+long+`"`)), 200, "-32602", "max_id_bytes")
 	expect(t, open(t, "POST", f.url, callOf("echo", "{}", `"toolproxy/session":7`)), 200, "-32602", "must be a string")
 	expect(t, open(t, "POST", f.url, callOf("echo", `"`+strings.Repeat("x", 100_000)+`"`, "")), 413, "max_request_bytes")
@@ -145,14 +145,14 @@ func TestBadRequestsNameTheirFault(t *testing.T) {
 	expect(t, open(t, "POST", f.url, "[]"), 400, "-32600")
 	expect(t, open(t, "POST", f.url, `{"jsonrpc":"2.0","id":1,"method":"resources/list"}`), 200, "-32601")
 	expect(t, open(t, "POST", f.url, one, "Content-Type", "text/plain"), 415, "application/json")
-	expect(t, open(t, "POST", f.url, one, revisionHeader, "2001-01-01"), 400, "unsupported", older)
-	expect(t, open(t, "POST", f.url, "["+one+"]", revisionHeader, older), 400, "no batches")
+	expect(t, open(t, "POST", f.url, one, mcpwire.RevisionHeader, "2001-01-01"), 400, "unsupported", older)
+	expect(t, open(t, "POST", f.url, "["+one+"]", mcpwire.RevisionHeader, older), 400, "no batches")
 	expect(t, open(t, "POST", f.url, strings.Replace(one, `"id":1,`, "", 1)), 400, "needs an id")
 	expect(t, open(t, "POST", f.url, strings.Replace(one, `"echo"`, "7", 1)), 200, "-32602", "name")
 	expect(t, open(t, "POST", f.url, strings.Replace(one, `"_meta":{}`, `"_meta":[]`, 1)), 200, "-32602", "_meta")
-	expect(t, open(t, "POST", f.url, callOf("echo", "{}", newMeta), revisionHeader, mcpwire.Sessionless, "Mcp-Method", "tools/call", "Mcp-Name", "other"), 400, "Mcp-Name")
+	expect(t, open(t, "POST", f.url, callOf("echo", "{}", newMeta), mcpwire.RevisionHeader, mcpwire.Sessionless, "Mcp-Method", "tools/call", "Mcp-Name", "other"), 400, "Mcp-Name")
 	expect(t, open(t, "GET", f.url, ""), 405)
-	expect(t, open(t, "PUT", f.url, "", sessionHeader, "s"), 405)
+	expect(t, open(t, "PUT", f.url, "", mcpwire.SessionHeader, "s"), 405)
 	if len(f.calls) != 0 {
 		t.Errorf("%d calls ran", len(f.calls))
 	}
@@ -168,16 +168,16 @@ func TestOnlyItsOwnSessionCanCancelACall(t *testing.T) {
 		answered := make(chan string, 1)
 		go func() {
 			recorder := httptest.NewRecorder()
-			f.ServeHTTP(recorder, httpRequest(t.Context(), "POST", "/", callOf("hang", "{}", ""), sessionHeader, "s"), tool.Anonymous, "")
+			f.ServeHTTP(recorder, httpRequest(t.Context(), "POST", "/", callOf("hang", "{}", ""), mcpwire.SessionHeader, "s"), tool.Anonymous, "")
 			answered <- recorder.Body.String()
 		}()
 		receive(t, f.calls)
 		return answered
 	}
 	answered := hang()
-	expect(t, open(t, "POST", f.url, cancelOne, sessionHeader, "other"), 202)
-	expect(t, open(t, "POST", f.url+"?client=other", cancelOne, sessionHeader, "s"), 202)
-	expect(t, open(t, "POST", f.url+"?user=other", cancelOne, sessionHeader, "s"), 202)
+	expect(t, open(t, "POST", f.url, cancelOne, mcpwire.SessionHeader, "other"), 202)
+	expect(t, open(t, "POST", f.url+"?client=other", cancelOne, mcpwire.SessionHeader, "s"), 202)
+	expect(t, open(t, "POST", f.url+"?user=other", cancelOne, mcpwire.SessionHeader, "s"), 202)
 	select {
 	case f.release <- struct{}{}:
 	case <-f.cancelled:
@@ -188,11 +188,11 @@ func TestOnlyItsOwnSessionCanCancelACall(t *testing.T) {
 	}
 
 	answered = hang()
-	expect(t, open(t, "POST", f.url, cancelOne, sessionHeader, "s"), 202)
+	expect(t, open(t, "POST", f.url, cancelOne, mcpwire.SessionHeader, "s"), 202)
 	if cause, body := receive(t, f.cancelled), receive(t, answered); !errors.Is(cause, tool.ErrCancelled) || body != "" {
 		t.Errorf("the call ended with %v, and was answered with %q", cause, body)
 	}
-	if len(f.sessions.running) != 0 {
+	if len(f.running.entries) != 0 {
 		t.Error("a finished call is still held")
 	}
 }
@@ -201,11 +201,11 @@ func TestAHangUpIsNoCancellationButOneMayFollowIt(t *testing.T) {
 	f := start(t)
 	gone, hangUp := context.WithCancel(t.Context())
 	hangUp()
-	f.ServeHTTP(httptest.NewRecorder(), httpRequest(gone, "POST", "/", callOf("hang", "{}", ""), sessionHeader, "s"), tool.Anonymous, "")
+	f.ServeHTTP(httptest.NewRecorder(), httpRequest(gone, "POST", "/", callOf("hang", "{}", ""), mcpwire.SessionHeader, "s"), tool.Anonymous, "")
 	if cause := receive(t, f.cancelled); errors.Is(cause, tool.ErrCancelled) || len(f.stopped) > 0 {
 		t.Errorf("a hang-up ended the call with %v, or stopped it", cause)
 	}
-	expect(t, open(t, "POST", f.url, cancelOne, sessionHeader, "s"), 202)
+	expect(t, open(t, "POST", f.url, cancelOne, mcpwire.SessionHeader, "s"), 202)
 	if id := receive(t, f.stopped); id != "c_1" {
 		t.Errorf("stopped the call %q", id)
 	}
@@ -226,12 +226,12 @@ func TestAToolsOwnErrorPassesAsItCame(t *testing.T) {
 func TestALogLevelHoldsForItsSessionAlone(t *testing.T) {
 	f := start(t)
 	const set = `{"jsonrpc":"2.0","id":1,"method":"logging/setLevel","params":{"level":%q}}`
-	expect(t, open(t, "POST", f.url, fmt.Sprintf(set, "loud"), sessionHeader, "s"), 200, "-32602", "emergency")
-	expect(t, open(t, "POST", f.url, fmt.Sprintf(set, "critical"), sessionHeader, "s"), 200, `"result":{}`)
-	if body := expect(t, open(t, "POST", f.url, callOf("abort", "{}", ""), sessionHeader, "s"), 200); strings.Contains(body, mcpwire.LogMessage) {
+	expect(t, open(t, "POST", f.url, fmt.Sprintf(set, "loud"), mcpwire.SessionHeader, "s"), 200, "-32602", "emergency")
+	expect(t, open(t, "POST", f.url, fmt.Sprintf(set, "critical"), mcpwire.SessionHeader, "s"), 200, `"result":{}`)
+	if body := expect(t, open(t, "POST", f.url, callOf("abort", "{}", ""), mcpwire.SessionHeader, "s"), 200); strings.Contains(body, mcpwire.LogMessage) {
 		t.Errorf("got %s", body)
 	}
-	expect(t, open(t, "POST", f.url, callOf("abort", "{}", ""), sessionHeader, "other"), 200, mcpwire.LogMessage)
+	expect(t, open(t, "POST", f.url, callOf("abort", "{}", ""), mcpwire.SessionHeader, "other"), 200, mcpwire.LogMessage)
 }
 
 func TestAToolMayBeATaskUnlessItsServerForbidsThat(t *testing.T) {
@@ -240,33 +240,33 @@ func TestAToolMayBeATaskUnlessItsServerForbidsThat(t *testing.T) {
 		if own != "" {
 			listed.Definition = jsontext.Value(`{"execution":{"taskSupport":"` + own + `"}}`)
 		}
-		expect(t, open(t, "POST", start(t, listed).url, `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`, revisionHeader, older), 200, `"taskSupport":"`+want+`"`)
+		expect(t, open(t, "POST", start(t, listed).url, `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`, mcpwire.RevisionHeader, older), 200, `"taskSupport":"`+want+`"`)
 	}
 }
 
 func TestASessionWorksOnAnyReplicaUntilItIsEnded(t *testing.T) {
-	id := open(t, "POST", start(t).url, initialize).Header.Get(sessionHeader)
+	id := open(t, "POST", start(t).url, initialize).Header.Get(mcpwire.SessionHeader)
 	f, one := start(t), callOf("echo", "{}", "")
-	stream := open(t, "GET", f.url, "", sessionHeader, id)
-	expect(t, open(t, "DELETE", f.url+"?client=other", "", sessionHeader, id), 204)
-	expect(t, open(t, "DELETE", f.url+"?user=other", "", sessionHeader, id), 204)
-	expect(t, open(t, "POST", f.url, one, sessionHeader, id), 200, `"result"`)
-	expect(t, open(t, "DELETE", f.url, "", sessionHeader, id), 204)
+	stream := open(t, "GET", f.url, "", mcpwire.SessionHeader, id)
+	expect(t, open(t, "DELETE", f.url+"?client=other", "", mcpwire.SessionHeader, id), 204)
+	expect(t, open(t, "DELETE", f.url+"?user=other", "", mcpwire.SessionHeader, id), 204)
+	expect(t, open(t, "POST", f.url, one, mcpwire.SessionHeader, id), 200, `"result"`)
+	expect(t, open(t, "DELETE", f.url, "", mcpwire.SessionHeader, id), 204)
 	expect(t, stream, 200)
-	expect(t, open(t, "POST", f.url, one, sessionHeader, id), 404, "initialize")
-	expect(t, open(t, "GET", f.url, "", sessionHeader, id), 404)
-	if again := open(t, "POST", f.url, initialize, sessionHeader, id).Header.Get(sessionHeader); again == "" || again == id {
+	expect(t, open(t, "POST", f.url, one, mcpwire.SessionHeader, id), 404, "initialize")
+	expect(t, open(t, "GET", f.url, "", mcpwire.SessionHeader, id), 404)
+	if again := open(t, "POST", f.url, initialize, mcpwire.SessionHeader, id).Header.Get(mcpwire.SessionHeader); again == "" || again == id {
 		t.Errorf("initialize gave %q after %q", again, id)
 	}
 }
 
 func TestEndedSessionsAreBounded(t *testing.T) {
-	var s sessions
+	f := newFixture(nil)
 	for i := range 1000 {
-		s.change(fmt.Sprint(i), sessionState{ended: true}, 100)
+		f.changeSession(fmt.Sprint(i), sessionState{ended: true})
 	}
-	if kept := len(s.changed) + len(s.changedEarlier); kept > 100 || !s.state("950").ended {
-		t.Errorf("kept %d", kept)
+	if f.sessions.Get("899").ended || !f.sessions.Get("950").ended {
+		t.Error("it should keep the newest of 100 at most")
 	}
 }
 
@@ -274,11 +274,11 @@ func TestStreamsAreBoundedAndCloseEndsThem(t *testing.T) {
 	f := start(t)
 	f.change(func(l *config.Limits) { l.MaxConnections = 6 })
 	listenHeader := []string{"Mcp-Protocol-Version", mcpwire.Sessionless, "Mcp-Method", "subscriptions/listen"}
-	replaced := open(t, "GET", f.url, "", sessionHeader, "a")
-	streams := []*http.Response{open(t, "POST", f.url, listen, listenHeader...), open(t, "GET", f.url, "", sessionHeader, "a")}
+	replaced := open(t, "GET", f.url, "", mcpwire.SessionHeader, "a")
+	streams := []*http.Response{open(t, "POST", f.url, listen, listenHeader...), open(t, "GET", f.url, "", mcpwire.SessionHeader, "a")}
 	expect(t, replaced, 200)
-	streams = append(streams, open(t, "GET", f.url, "", sessionHeader, "b"))
-	expect(t, open(t, "GET", f.url, "", sessionHeader, "c"), 503, "too many")
+	streams = append(streams, open(t, "GET", f.url, "", mcpwire.SessionHeader, "b"))
+	expect(t, open(t, "GET", f.url, "", mcpwire.SessionHeader, "c"), 503, "too many")
 	expect(t, open(t, "POST", f.url, listen, listenHeader...), 200, "too many")
 
 	f.ToolsChanged()

@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -21,13 +20,9 @@ func (s *Server) setLogLevel(_ context.Context, r *request) (mcpwire.Object, err
 		return nil, badParams("the level must be one of %s", strings.Join(logLevels, ", "))
 	}
 	if r.connection != "" { // otherwise nothing ties a later request to this one
-		s.sessions.change(r.connection, sessionState{logLevel: level}, s.limits().MaxSessions)
+		s.changeSession(r.connection, sessionState{logLevel: level})
 	}
 	return mcpwire.Object{}, nil
-}
-
-func (s *Server) logLevelOf(connection string) string {
-	return cmp.Or(s.sessions.state(connection).logLevel, defaultLogLevel)
 }
 
 // isMuted reports whether m is a log message that a client at this level has not asked for.

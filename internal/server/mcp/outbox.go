@@ -48,21 +48,17 @@ func (o *outbox) postOnce(message []byte) {
 }
 
 func (o *outbox) drain() {
-	for message := o.next(); message != nil; message = o.next() {
-		_ = o.send(message) // if the client has gone, its request's context says so
-	}
-}
-
-func (o *outbox) next() (message []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if len(o.queue) == 0 {
-		close(o.draining)
-		o.queue, o.draining = nil, nil
-		return nil
+	for len(o.queue) > 0 {
+		message := o.queue[0]
+		o.queue, o.size = o.queue[1:], o.size-len(message)
+		o.mu.Unlock()
+		_ = o.send(message) // if the client has gone, its request's context says so
+		o.mu.Lock()
 	}
-	message, o.queue, o.size = o.queue[0], o.queue[1:], o.size-len(o.queue[0])
-	return message
+	close(o.draining)
+	o.queue, o.draining = nil, nil
 }
 
 // flush waits until what has been posted is sent.

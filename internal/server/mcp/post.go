@@ -23,7 +23,7 @@ import (
 )
 
 // post serves one message, or a batch of them.
-func (s *Server) post(w http.ResponseWriter, r *http.Request, from *caller, revision string) {
+func (s *Server) post(reply *reply, r *http.Request, from *caller, revision string) {
 	body, lease, status, err := s.readBody(r)
 	defer lease.Release()
 	var messages []*message
@@ -33,30 +33,29 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request, from *caller, revi
 	}
 	switch {
 	case err != nil:
-		refuse(w, status, body, err)
+		reply.refuse(status, body, err)
 		return
-	case messages[0].Method == "initialize":
-		w.Header().Set(sessionHeader, newSessionID(messages[0].Params["capabilities"]))
-	case s.sessions.state(from.connection).ended:
-		refuse(w, http.StatusNotFound, body, errSessionEnded)
+	case messages[0].Method == mcpwire.Initialize:
+		reply.w.Header().Set(mcpwire.SessionHeader, newSessionID(messages[0].Params["capabilities"]))
+	case s.sessions.Get(from.connection).ended:
+		reply.refuse(http.StatusNotFound, body, errSessionEnded)
 		return
 	}
 	var requests []*message
 	for _, m := range messages {
-		if m.isRequest() {
+		if isRequest(m) {
 			requests = append(requests, m)
 		} else if err := s.hear(from, m); err != nil {
-			refuse(w, http.StatusBadRequest, nil, err)
+			reply.refuse(http.StatusBadRequest, nil, err)
 			return
 		}
 	}
 	if len(requests) == 0 {
-		w.WriteHeader(http.StatusAccepted)
+		reply.w.WriteHeader(http.StatusAccepted)
 		return
 	}
 
-	reply := newReply(w, r)
-	defer reply.end()
+	reply.begin()
 	from.out = &outbox{send: func(message []byte) error {
 		if reply.send(message) == nil {
 			return nil
@@ -83,13 +82,13 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request, from *caller, revi
 // A cancelled request has none.
 func (s *Server) serve(ctx context.Context, r *request, m *message) (status int, response []byte) {
 	if err := r.checkHeaders(); err != nil {
-		return http.StatusBadRequest, m.respond(nil, err)
+		return http.StatusBadRequest, respond(m, nil, err)
 	}
 	result, err := s.accept(r)(ctx)
 	if status = http.StatusOK; r.cancelled.Err() != nil {
 		return status, nil
 	} else if err != nil {
-		switch code := asRPCError(err).Code; {
+		switch code := mcpwire.AsRPCError(err).Code; {
 		case code == sdk.CodeUnsupportedProtocolVersion:
 			status = http.StatusBadRequest
 		case !r.sessionless():
@@ -99,7 +98,7 @@ func (s *Server) serve(ctx context.Context, r *request, m *message) (status int,
 			status = http.StatusBadRequest
 		}
 	}
-	return status, m.respond(result, err)
+	return status, respond(m, result, err)
 }
 
 // readBody returns a request's body, or else the status and the reason with which to refuse it.
@@ -157,7 +156,7 @@ func (r *request) checkHeaders() error {
 	}
 	var err error
 	if revision != "" {
-		err = r.matchHeader(revisionHeader, revision)
+		err = r.matchHeader(mcpwire.RevisionHeader, revision)
 	}
 	if r.peer.Revision != mcpwire.Sessionless {
 		return err

@@ -10,12 +10,6 @@ import (
 	"toolproxy/internal/tool"
 )
 
-// sentQuestion is a request that a client of an older revision has yet to answer.
-type sentQuestion struct {
-	connection string
-	answer     chan *message
-}
-
 // ask sends a server's requests to a client of an older revision, one after another.
 func (s *Server) ask(ctx context.Context, from *caller, requests map[string]tool.Message) (map[string]jsontext.Value, error) {
 	answers := map[string]jsontext.Value{}
@@ -29,40 +23,40 @@ func (s *Server) ask(ctx context.Context, from *caller, requests map[string]tool
 }
 
 func (s *Server) askOne(ctx context.Context, from *caller, request tool.Message) (jsontext.Value, error) {
-	id, question := "toolproxy-"+rand.Text(), &sentQuestion{from.connection, make(chan *message, 1)}
-	if !s.questions.add(id, question, s.limits().MaxConnections) {
+	key, answer := requestKey{from.connection, "toolproxy-" + rand.Text()}, make(chan *message, 1)
+	if from.connection == "" || !s.questions.add(key, answer, s.limits().MaxConnections) {
 		return nil, tool.ErrUnreachable
 	}
-	defer s.questions.remove(id)
+	defer s.questions.remove(key, answer)
 	// The sessionless revision has no such id, and the one before requires it.
 	if params := mcpwire.Parse(request.Params); params.Text("mode") == "url" && !params.Has("elicitationId") {
-		request.Params = params.Set("elicitationId", id).JSON()
+		request.Params = params.Set("elicitationId", key.id).JSON()
 	}
 	from.out.flush()
-	if err := from.out.send(encode(id, request)); err != nil {
+	if err := from.out.send(mcpwire.Request(mcpwire.Encode(key.id), request.Method, request.Params)); err != nil {
 		return nil, err
 	}
 	select {
-	case response := <-question.answer:
+	case response := <-answer:
 		if response.Error != nil {
 			return nil, response.Error
 		}
-		return response.Result, nil
+		return response.Result.JSON(), nil
 	case <-s.closed.Done():
 		return nil, tool.ErrUnreachable
 	case <-ctx.Done():
-		from.out.post(encode("", tool.Message{Method: mcpwire.Cancelled, Params: mcpwire.Object{}.Set("requestId", id).JSON()}))
+		from.out.post(mcpwire.Request(nil, mcpwire.Cancelled, mcpwire.Object{}.Set("requestId", key.id)))
 		return nil, context.Cause(ctx)
 	}
 }
 
-// deliverAnswer reports whether a message answers a question that was put to this caller.
-func (s *Server) deliverAnswer(from *caller, response *message) bool {
-	id := mcpwire.Object{"id": response.ID}.Text("id")
-	question := s.questions.get(id)
-	if question == nil || from.connection == "" || question.connection != from.connection || !s.questions.remove(id) {
-		return false
+// deliverAnswer hands on a client's response to a question that was put to it.
+func (s *Server) deliverAnswer(from *caller, response *message) error {
+	key := requestKey{from.connection, mcpwire.Text(response.ID)}
+	answer := s.questions.get(key)
+	if !s.questions.remove(key, answer) {
+		return invalid("no request waits for this answer; with several replicas, it must reach the one that asked")
 	}
-	question.answer <- response
-	return true
+	answer <- response
+	return nil
 }

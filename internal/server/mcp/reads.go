@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -28,23 +29,15 @@ func (s *Server) read(ctx context.Context, d *dialog, server mcpclient.Server, p
 	if err != nil {
 		return nil, err
 	}
-	call.Tool, params = r.method, maps.Clone(params)
-	for _, own := range []string{"_meta", "task", "inputResponses", "requestState"} {
-		delete(params, own)
-	}
+	call.Tool = r.method
 	d.refusal.Store(nil)
-	result, failure := s.backend.ReadMCP(ctx, server.Name, d.join(call), params)
+	result, failure := s.backend.ReadMCP(ctx, server.Name, d.join(call), maps.Clone(params).Without("_meta", "task", "inputResponses", "requestState"))
 	if failure == nil {
-		meta := result.Object("_meta")
-		if delete(meta, sdk.MetaKeyServerInfo); len(meta) == 0 {
-			delete(result, "_meta")
-			return result, nil
-		}
-		return result.Set("_meta", meta), nil
+		return result.Put("_meta", result.Object("_meta").Without(sdk.MetaKeyServerInfo)), nil
 	}
 	refusal := d.refusal.Load()
 	if refusal == nil || failure.Action == tool.AskUser && !r.actsOn(refusal) {
-		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: strings.TrimSuffix(server.Name+": "+failure.Cause+": "+failure.Detail, ": ")}
+		return nil, errors.New(strings.TrimSuffix(server.Name+": "+failure.Cause+": "+failure.Detail, ": "))
 	}
 	if refusal.Code == codeNoSuchResource && r.sessionless() {
 		refusal.Code = jsonrpc.CodeInvalidParams
@@ -52,34 +45,24 @@ func (s *Server) read(ctx context.Context, d *dialog, server mcpclient.Server, p
 	return nil, refusal
 }
 
-// target is a server that may have what a request names, with the request as that server knows it.
-type target struct {
-	server mcpclient.Server
-	params mcpwire.Object
-}
-
-// readFirst tries the targets in turn. If none answers, the likeliest one's error stands.
-func (s *Server) readFirst(ctx context.Context, r *request, targets []target) (mcpwire.Object, error) {
+// readFirst tries servers in turn. If none answers, the error of the first and likeliest stands.
+func (s *Server) readFirst(ctx context.Context, r *request, params mcpwire.Object, servers ...mcpclient.Server) (mcpwire.Object, error) {
 	return s.converse(ctx, r, func(ctx context.Context, d *dialog) (mcpwire.Object, error) {
 		var first error
-		for _, t := range targets {
-			result, err := s.read(ctx, d, t.server, t.params)
+		for _, server := range servers {
+			result, err := s.read(ctx, d, server, params)
 			if err == nil {
 				return result, nil
 			}
 			first = cmp.Or(first, err)
 		}
-		return nil, cmp.Or[error](first, notOffered(r.method))
+		return nil, cmp.Or(first, notOffered(r.method))
 	})
 }
 
 func (s *Server) readResource(ctx context.Context, r *request) (mcpwire.Object, error) {
 	s.awaitUpstreams(ctx, r)
-	var targets []target
-	for _, server := range s.ownersOfURI(r, r.params.Text("uri")) {
-		targets = append(targets, target{server, r.params})
-	}
-	return s.readFirst(ctx, r, targets)
+	return s.readFirst(ctx, r, r.params, s.ownersOfURI(r, r.params.Text("uri"))...)
 }
 
 func (s *Server) getPrompt(ctx context.Context, r *request) (mcpwire.Object, error) {
@@ -88,15 +71,15 @@ func (s *Server) getPrompt(ctx context.Context, r *request) (mcpwire.Object, err
 	if err != nil {
 		return nil, err
 	}
-	return s.readFirst(ctx, r, []target{{server, maps.Clone(r.params).Set("name", name)}})
+	return s.readFirst(ctx, r, maps.Clone(r.params).Set("name", name), server)
 }
 
 func (s *Server) complete(ctx context.Context, r *request) (mcpwire.Object, error) {
-	if s.awaitUpstreams(ctx, r); len(s.offering(r, "completions")) == 0 {
+	s.awaitUpstreams(ctx, r)
+	ref, servers := r.params.Object("ref"), s.offering(r, "completions")
+	if len(servers) == 0 {
 		return nil, notOffered(r.method)
 	}
-	ref := r.params.Object("ref")
-	servers := s.offering(r, "completions")
 	if ref.Has("name") && len(s.offering(r, "prompts")) > 0 {
 		server, name, err := s.ownerOfPrompt(r, ref.Text("name"))
 		if err != nil {
@@ -109,7 +92,7 @@ func (s *Server) complete(ctx context.Context, r *request) (mcpwire.Object, erro
 	if !servers[0].Handshake().Capabilities.Has("completions") {
 		return mcpwire.Object{"completion": jsontext.Value(`{"values":[]}`)}, nil
 	}
-	return s.readFirst(ctx, r, []target{{servers[0], maps.Clone(r.params).Set("ref", ref)}})
+	return s.readFirst(ctx, r, maps.Clone(r.params).Set("ref", ref), servers[0])
 }
 
 // pageOf returns the handler of a list. A page joins one page of each server,

@@ -2,37 +2,42 @@ package mcp
 
 import "sync"
 
-// registry holds what waits for a client's next message, by the id that the client was given.
-type registry[T any] struct {
+// requestKey is an id that a client can send back, with who may send it.
+type requestKey struct{ sender, id string }
+
+// registry holds what waits for a client's next message.
+type registry[T comparable] struct {
 	mu      sync.Mutex
-	entries map[string]T
+	entries map[requestKey]T
 }
 
 // add reports whether there was room.
-func (r *registry[T]) add(id string, entry T, limit int) bool {
+func (r *registry[T]) add(key requestKey, entry T, limit int) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if len(r.entries) >= limit {
 		return false
 	}
 	if r.entries == nil {
-		r.entries = map[string]T{}
+		r.entries = map[requestKey]T{}
 	}
-	r.entries[id] = entry
+	r.entries[key] = entry
 	return true
 }
 
-func (r *registry[T]) get(id string) T {
+func (r *registry[T]) get(key requestKey) T {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.entries[id]
+	return r.entries[key]
 }
 
-// remove reports whether the entry was still there.
-func (r *registry[T]) remove(id string) bool {
+// remove reports whether the key still had this entry.
+func (r *registry[T]) remove(key requestKey, entry T) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	_, found := r.entries[id]
-	delete(r.entries, id)
-	return found
+	if held, found := r.entries[key]; !found || held != entry {
+		return false
+	}
+	delete(r.entries, key)
+	return true
 }

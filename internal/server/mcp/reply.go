@@ -8,34 +8,43 @@ import (
 	"sync"
 	"time"
 
+	"toolproxy/internal/mcpwire"
 	"toolproxy/internal/tool"
 )
 
 // keepAlive is under the 60 seconds after which load balancers drop a silent connection.
 const keepAlive = 25 * time.Second
 
-const eventStream = "text/event-stream"
-
 // reply is the answer to one HTTP request. It is an event stream if the client
 // takes one, so that notifications and questions can come ahead of the response.
 type reply struct {
 	w           http.ResponseWriter
+	timeout     time.Duration // for each write; one deadline for all would end streams and long calls
 	takesEvents bool
 
 	mu        sync.Mutex
-	heartbeat *time.Timer
+	heartbeat *time.Timer // nil until begin
 	streaming bool
 	ended     bool
 }
 
-func newReply(w http.ResponseWriter, r *http.Request) *reply {
+func newReply(w http.ResponseWriter, r *http.Request, timeout time.Duration) *reply {
 	accept := strings.ToLower(strings.Join(r.Header.Values("Accept"), ","))
-	p := &reply{w: w}
-	p.takesEvents = r.Method == http.MethodGet || strings.Contains(accept, eventStream) || strings.Contains(accept, "/*")
+	takesEvents := r.Method == http.MethodGet || strings.Contains(accept, mcpwire.EventStream) || strings.Contains(accept, "/*")
+	return &reply{w: w, timeout: timeout, takesEvents: takesEvents}
+}
+
+// begin keeps the reply alive from now on. It must come before send.
+func (p *reply) begin() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.heartbeat = time.AfterFunc(keepAlive, func() { _ = p.comment() })
-	return p
+}
+
+// refuse answers a request that will not be served. body is as much of it as was read.
+func (p *reply) refuse(status int, body []byte, cause error) {
+	m, _ := decode(body)
+	p.finish(status, false, respond(m, nil, cause))
 }
 
 // finish writes the response, or those of a batch. A write fails only when the client has gone.
@@ -45,7 +54,7 @@ func (p *reply) finish(status int, isBatch bool, responses ...[]byte) {
 	p.ended = true
 	responses = slices.DeleteFunc(responses, func(response []byte) bool { return response == nil })
 	if p.streaming || p.takesEvents && status == http.StatusOK {
-		_ = p.write(nil)
+		p.startStream()
 		for _, response := range responses {
 			_ = p.write(event(response))
 		}
@@ -57,11 +66,11 @@ func (p *reply) finish(status int, isBatch bool, responses ...[]byte) {
 	}
 	p.w.Header().Set("Content-Type", "application/json")
 	p.w.WriteHeader(status)
-	_, _ = p.w.Write(body)
+	_ = p.write(body)
 }
 
 func event(message []byte) []byte {
-	return bytes.Join([][]byte{[]byte("event: message\ndata: "), message, []byte("\n\n")}, nil)
+	return slices.Concat([]byte("event: message\ndata: "), message, []byte("\n\n"))
 }
 
 // send writes a message ahead of the result.
@@ -77,27 +86,38 @@ func (p *reply) flush(text []byte) error {
 		return tool.ErrUnreachable
 	}
 	p.heartbeat.Reset(keepAlive)
+	p.startStream()
 	if p.write(text) != nil || http.NewResponseController(p.w).Flush() != nil {
 		return tool.ErrUnreachable
 	}
 	return nil
 }
 
-func (p *reply) write(text []byte) error {
+func (p *reply) startStream() {
 	if !p.streaming {
 		p.streaming = true
-		p.w.Header().Set("Content-Type", eventStream)
+		p.w.Header().Set("Content-Type", mcpwire.EventStream)
 		p.w.Header().Set("Cache-Control", "no-cache, no-transform")
 		p.w.Header().Set("X-Accel-Buffering", "no")
 	}
+}
+
+func (p *reply) write(text []byte) error {
+	p.extendDeadline()
 	_, err := p.w.Write(text)
 	return err
+}
+
+func (p *reply) extendDeadline() {
+	_ = http.NewResponseController(p.w).SetWriteDeadline(time.Now().Add(p.timeout))
 }
 
 // end must be called before the handler returns.
 func (p *reply) end() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.heartbeat.Stop()
-	p.ended = true
+	if p.ended = true; p.heartbeat != nil {
+		p.heartbeat.Stop()
+	}
+	p.extendDeadline() // net/http writes the last of a reply later
 }

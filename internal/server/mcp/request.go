@@ -46,7 +46,7 @@ type request struct {
 // newRequest takes what the client declared in its handshake, on the revisions that have one.
 func (s *Server) newRequest(from *caller, m *message, declared tool.Peer) *request {
 	r := &request{caller: from, id: m.ID, method: m.Method, params: m.Params, meta: m.Params.Object("_meta"), peer: declared, cancelled: context.Background()}
-	r.peer.LogLevel = s.logLevelOf(from.connection)
+	r.peer.LogLevel = cmp.Or(s.sessions.Get(from.connection).logLevel, defaultLogLevel)
 	if revision := r.meta.Text(sdk.MetaKeyProtocolVersion); revision != "" && !hasHandshake(revision) {
 		r.peer = tool.Peer{
 			Revision: revision, LogLevel: r.meta.Text(mcpwire.MetaKeyLogLevel),
@@ -99,13 +99,10 @@ func (r *request) check() error {
 // fitRevision gives a result the members of the client's revision, whichever the upstream speaks.
 func (s *Server) fitRevision(r *request, result mcpwire.Object) mcpwire.Object {
 	if !r.sessionless() {
-		delete(result, "resultType")
-		delete(result, "ttlMs")
-		delete(result, "cacheScope")
-		return result
+		return result.Without("resultType", "ttlMs", "cacheScope")
 	}
 	kind := cmp.Or(result.Text("resultType"), "complete")
-	if kind == "complete" && (strings.HasSuffix(r.method, "/list") || r.method == "resources/read" || r.method == "server/discover") {
+	if kind == "complete" && (strings.HasSuffix(r.method, "/list") || r.method == "resources/read" || r.method == mcpwire.Discover) {
 		if result.Set("cacheScope", "private"); !result.Has("ttlMs") { // what a client sees depends on its key
 			result.Set("ttlMs", 0)
 		}

@@ -47,10 +47,11 @@ type Server struct {
 	limits  func() config.Limits
 	log     *zap.Logger
 
-	sessions  sessions
+	sessions  mcpwire.Recent[string, sessionState] // by connection
 	listeners listeners
-	questions registry[*sentQuestion]
-	dialogs   registry[*dialog]
+	running   registry[*context.CancelFunc] // the requests that can be cancelled
+	questions registry[chan *message]       // sent to a client of an older revision
+	dialogs   registry[*dialog]             // the calls that wait for a sessionless client's answer
 
 	upstreams atomic.Pointer[[]mcpclient.Server] // as ToolsChanged last saw them
 	streams   atomic.Int64                       // open notification streams
@@ -75,13 +76,11 @@ const (
 	sessionless
 )
 
-const setLevel = "logging/setLevel"
-
 var methods = map[string]method{
-	"initialize":             {(*Server).initialize, "", withSessions},
-	"server/discover":        {(*Server).discover, "", sessionless},
+	mcpwire.Initialize:       {(*Server).initialize, "", withSessions},
+	mcpwire.Discover:         {(*Server).discover, "", sessionless},
 	"ping":                   {(*Server).ping, "", withSessions},
-	setLevel:                 {(*Server).setLogLevel, "level", withSessions},
+	mcpwire.SetLevel:         {(*Server).setLogLevel, "level", withSessions},
 	mcpwire.Tools.Method:     {(*Server).listTools, "", everyRevision},
 	mcpwire.CallTool:         {(*Server).callTool, "name", everyRevision},
 	mcpwire.Prompts.Method:   {pageOf(mcpwire.Prompts), "", everyRevision},
@@ -103,6 +102,7 @@ var methods = map[string]method{
 func New(b Backend, version string, limits func() config.Limits, log *zap.Logger) *Server {
 	s := &Server{Requests: buffer.NewAllowance(limits().MaxBufferedBytes / 2), backend: b, version: version, limits: limits, log: log}
 	s.closed, s.close = context.WithCancel(context.Background())
+	s.listeners.all = map[string]*listener{}
 	s.upstreams.Store(new([]mcpclient.Server))
 	b.SetAudience(&s.listeners)
 	s.ToolsChanged()
@@ -122,7 +122,7 @@ func (s *Server) accept(r *request) (run func(context.Context) (mcpwire.Object, 
 	}
 	cancelled, cancel := context.WithCancel(context.Background())
 	r.cancelled = cancelled
-	done := s.sessions.begin(r.key(), cancel)
+	done := s.cancellable(r.key(), cancel)
 	return func(waiting context.Context) (mcpwire.Object, error) {
 		ctx, end := context.WithCancelCause(waiting)
 		context.AfterFunc(cancelled, func() { end(tool.ErrCancelled) })
@@ -142,7 +142,7 @@ func (s *Server) handle(ctx context.Context, r *request) (result mcpwire.Object,
 		return nil, err
 	}
 	result, err = methods[r.method].handle(s, ctx, r)
-	if r.method != "initialize" { // nothing may come before that one's response
+	if r.method != mcpwire.Initialize { // nothing may come before that one's response
 		r.out.flush()
 	}
 	if err != nil {
@@ -154,10 +154,10 @@ func (s *Server) handle(ctx context.Context, r *request) (result mcpwire.Object,
 // hear acts on a message that gets no response: a notification, or the answer to a question.
 func (s *Server) hear(from *caller, m *message) error {
 	switch {
-	case m.Method == "" && !s.deliverAnswer(from, m):
-		return invalid("no request waits for this answer; with several replicas, it must reach the one that asked")
+	case m.Method == "":
+		return s.deliverAnswer(from, m)
 	case m.Method == mcpwire.Cancelled:
-		s.sessions.cancel(requestKey{from.connection, string(m.Params["requestId"])})
+		s.cancel(requestKey{from.connection, string(m.Params["requestId"])})
 	case methods[m.Method].handle != nil:
 		return invalid("%s is a request, and needs an id", m.Method)
 	}

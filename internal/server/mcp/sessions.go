@@ -2,30 +2,28 @@ package mcp
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
-	"sync"
+	"math"
+	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
+	"toolproxy/internal/mcpwire"
 	"toolproxy/internal/tool"
 )
 
-// sessions holds the little that a connection needs. An Mcp-Session-Id says all
-// that must be known of its client, so it costs nothing, works on every replica
-// and survives a restart. What is kept is the requests that can be cancelled, and
-// what a client has changed since its handshake.
-type sessions struct {
-	mu      sync.Mutex
-	running map[requestKey]*context.CancelFunc
-	// Two generations bound the changes: when one fills, the older is forgotten.
-	changed, changedEarlier map[string]sessionState
-}
-
+// sessionState is what a client has changed since its handshake. An Mcp-Session-Id
+// says all else that must be known of it, so a session costs nothing, works on
+// every replica and survives a restart.
 type sessionState struct {
 	ended    bool
 	logLevel string
 }
 
-// requestKey names a request by its JSON-RPC id, which is unique only within its connection.
-type requestKey struct{ connection, id string }
+func (s *Server) changeSession(connection string, state sessionState) {
+	s.sessions.Update(connection, s.limits().MaxSessions, func(sessionState) sessionState { return state })
+}
 
 // connectionOf keeps one owner's Mcp-Session-Id apart from another's. It is a
 // hash, so that a long id costs no more than a short one.
@@ -34,52 +32,56 @@ func connectionOf(client *tool.Client, id string) string {
 	return string(sum[:16])
 }
 
-// begin makes a request cancellable until done is called.
-func (s *sessions) begin(key requestKey, cancel context.CancelFunc) (done func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.running == nil {
-		s.running = map[requestKey]*context.CancelFunc{}
-	}
-	s.running[key] = &cancel
-	return func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.running[key] == &cancel { // unless a later request has taken the id
-			delete(s.running, key)
-		}
-	}
+// cancellable lets a request be cancelled until done is called. Each transport has bounded their number.
+func (s *Server) cancellable(key requestKey, cancel context.CancelFunc) (done func()) {
+	s.running.add(key, &cancel, math.MaxInt)
+	return func() { s.running.remove(key, &cancel) }
 }
 
-func (s *sessions) isRunning(key requestKey) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.running[key] != nil
-}
-
-func (s *sessions) cancel(key requestKey) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if cancel := s.running[key]; cancel != nil {
+func (s *Server) cancel(key requestKey) {
+	if cancel := s.running.get(key); cancel != nil {
 		(*cancel)()
 	}
 }
 
-// change remembers a connection's state, among at most limit others.
-func (s *sessions) change(connection string, state sessionState, limit int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.changed == nil || len(s.changed) >= limit/2 {
-		s.changed, s.changedEarlier = map[string]sessionState{}, s.changed
-	}
-	s.changed[connection] = state
+// sessionFlags are the requests that a client may take. An Mcp-Session-Id ends
+// in the letters of those that its client does, so that every replica knows.
+var sessionFlags = []struct {
+	letter     string
+	request    tool.Message
+	capability string
+	mode       string
+}{
+	{"f", tool.Message{Method: mcpwire.Elicit}, "elicitation", "form"},
+	{"u", tool.Message{Method: mcpwire.Elicit, Params: jsontext.Value(`{"mode":"url"}`)}, "elicitation", "url"},
+	{"s", tool.Message{Method: "sampling/createMessage"}, "sampling", ""},
+	{"r", tool.Message{Method: "roots/list"}, "roots", ""},
 }
 
-func (s *sessions) state(connection string) sessionState {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if state, ok := s.changed[connection]; ok {
-		return state
+func newSessionID(capabilities jsontext.Value) string {
+	id := "mcp-" + rand.Text() + "."
+	for _, flag := range sessionFlags {
+		if mcpwire.Supports(capabilities, flag.request) {
+			id += flag.letter
+		}
 	}
-	return s.changedEarlier[connection]
+	return strings.TrimSuffix(id, ".")
+}
+
+func capabilitiesIn(sessionID string) jsontext.Value {
+	_, letters, found := strings.Cut(sessionID, ".")
+	if !found || !strings.HasPrefix(sessionID, "mcp-") {
+		return nil
+	}
+	capabilities := mcpwire.Object{}
+	for _, flag := range sessionFlags {
+		modes := capabilities.Object(flag.capability)
+		if flag.mode != "" {
+			modes[flag.mode] = mcpwire.Empty()
+		}
+		if strings.Contains(letters, flag.letter) {
+			capabilities.Set(flag.capability, modes)
+		}
+	}
+	return capabilities.JSON()
 }

@@ -33,9 +33,9 @@ type stdio struct {
 	connected context.Context // ends when nobody waits for an answer any more
 	hangUp    context.CancelFunc
 
-	admitting sync.Mutex
-	awaited   sync.WaitGroup // the requests for which a shutdown waits
-	running   atomic.Int64
+	starting sync.Mutex
+	awaited  sync.WaitGroup // the requests for which a shutdown waits
+	running  atomic.Int64
 
 	greeting sync.Mutex // held until initialize is answered, since nothing may come before that
 	writing  sync.Mutex
@@ -70,61 +70,61 @@ func (s *Server) ServeStdio(ctx context.Context, client *tool.Client, in io.Read
 		}
 	}()
 	<-c.stopping.Done()
-	c.admitting.Lock()   // a request that is being admitted is waited for too
-	c.admitting.Unlock() //nolint:staticcheck // taking the lock is the wait
+	c.starting.Lock()   // a request that is being started is waited for too
+	c.starting.Unlock() //nolint:staticcheck // taking the lock is the wait
 	c.awaited.Wait()
 	return nil
 }
 
 func (c *stdio) readLines(in io.Reader) {
 	reader := bufio.NewReaderSize(in, 64<<10)
-	for c.connected.Err() == nil {
+	for ended := error(nil); ended == nil && c.connected.Err() == nil; {
+		var line mcpwire.Line
 		limit := c.server.limits().MaxRequestBytes
-		line, ended := mcpwire.ReadLine(reader, limit)
-		switch m, err := decode(line.Text); {
+		line, ended = mcpwire.ReadLine(reader, limit)
+		m, err := decode(line.Text)
+		switch {
 		case len(line.Text) == 0:
+			continue
 		case line.TooLong:
-			c.answer(m, nil, tooLarge(limit))
+			err = tooLarge(limit)
 		case jsontext.Value(line.Text).Kind() == '[':
-			c.answer(m, nil, invalid("send one message a line, not a batch"))
+			err = invalid("send one message a line, not a batch")
 		case err != nil:
-			c.answer(m, nil, err)
-		case !m.isRequest():
+		case isRequest(m):
+			err = c.start(m)
+		default:
 			_ = c.server.hear(c.from, m) // nothing can be said to a late answer
 			c.passOn(m)
-		default:
-			if err := c.start(m); err != nil {
-				c.answer(m, nil, err)
-			}
 		}
-		if ended != nil {
-			return
+		if err != nil {
+			c.answer(m, nil, err)
 		}
 	}
 }
 
 // start serves a request, or returns why it will not.
 func (c *stdio) start(m *message) error {
+	c.starting.Lock()
+	defer c.starting.Unlock()
 	r := c.server.newRequest(c.from, m, c.peer)
-	if err := c.admit(r); err != nil {
-		return err
-	}
-	if r.method == "initialize" {
+	switch limit := c.server.limits().MaxConnections; {
+	case c.stopping.Err() != nil:
+		return invalid("the proxy is shutting down")
+	case c.server.running.get(r.key()) != nil:
+		return invalid("a request with this id is still running")
+	case c.running.Load() >= int64(limit):
+		return invalid("%d requests are already running (limits.max_connections)", limit)
+	case r.method == mcpwire.Initialize:
 		c.greeting.Lock()
 		defer c.greeting.Unlock()
 	}
 	if err := c.learnOfClient(r); err != nil {
-		c.running.Add(-1)
-		c.awaited.Done()
 		return err
 	}
+	c.running.Add(1)
 	run := c.server.accept(r)
 	serve := func() {
-		if r.method == mcpwire.Listen { // it lasts as long as the client likes
-			c.awaited.Done()
-		} else {
-			defer c.awaited.Done()
-		}
 		ctx, release := context.WithCancel(c.connected)
 		defer release()
 		result, err := run(ctx)
@@ -132,33 +132,20 @@ func (c *stdio) start(m *message) error {
 			c.answer(m, result, err)
 		}
 	}
-	if r.method == "initialize" || r.method == setLevel { // the next line may depend on these
+	switch r.method {
+	case mcpwire.Initialize, mcpwire.SetLevel: // the next line may depend on these
 		c.passOn(m)
 		serve()
-	} else {
+	case mcpwire.Listen: // it lasts as long as the client likes
 		go serve()
+	default:
+		c.awaited.Go(serve)
 	}
-	return nil
-}
-
-func (c *stdio) admit(r *request) error {
-	c.admitting.Lock()
-	defer c.admitting.Unlock()
-	switch limit := c.server.limits().MaxConnections; {
-	case c.stopping.Err() != nil:
-		return invalid("the proxy is shutting down")
-	case c.server.sessions.isRunning(r.key()):
-		return invalid("a request with this id is still running")
-	case c.running.Load() >= int64(limit):
-		return invalid("%d requests are already running (limits.max_connections)", limit)
-	}
-	c.running.Add(1)
-	c.awaited.Add(1)
 	return nil
 }
 
 func (c *stdio) answer(m *message, result mcpwire.Object, err error) {
-	_ = c.writeLine(m.respond(result, err)) // a failed write ends the connection
+	_ = c.writeLine(respond(m, result, err)) // a failed write ends the connection
 }
 
 // send writes a notification or a request of the proxy's own.

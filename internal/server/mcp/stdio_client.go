@@ -16,9 +16,9 @@ func (c *stdio) learnOfClient(r *request) error {
 	switch err := r.check(); {
 	case err != nil:
 		return err
-	case r.method == "initialize" && c.peer.Revision != "":
+	case r.method == mcpwire.Initialize && c.peer.Revision != "":
 		return invalid("this connection has been initialized already")
-	case r.method == "initialize":
+	case r.method == mcpwire.Initialize:
 		return c.initialize(r)
 	case r.sessionless() && !c.attached:
 		return c.attach(tool.Peer{Revision: r.peer.Revision, Info: r.peer.Info, Capabilities: r.peer.Capabilities, LogLevel: r.peer.LogLevel})
@@ -30,14 +30,14 @@ func (c *stdio) learnOfClient(r *request) error {
 
 func (c *stdio) initialize(r *request) error {
 	peer := tool.Peer{Revision: r.agreedRevision(), Info: r.params["clientInfo"], Capabilities: r.params["capabilities"], LogLevel: defaultLogLevel}
-	peer.Notify = func(m tool.Message) { c.from.out.post(encode("", m)) }
+	peer.Notify = func(m tool.Message) { c.from.out.post(mcpwire.Request(nil, m.Method, m.Params)) }
 	peer.Ask = func(ctx context.Context, requests map[string]tool.Message) (map[string]jsontext.Value, error) {
 		return c.server.ask(ctx, c.from, requests)
 	}
 	if err := c.attach(peer); err != nil {
 		return err
 	}
-	c.server.attachListener(c.from.connection, listener{client: c.from.client, session: c.from.connectionID, out: c.from.out}) // until ServeStdio drops it
+	c.server.attachListener(c.from, &stream{session: c.from.connectionID, out: c.from.out}) // until ServeStdio drops it
 	return nil
 }
 
@@ -56,14 +56,10 @@ func (c *stdio) attach(peer tool.Peer) error {
 
 // passOn gives a wrapped server the client's messages that concern their whole session.
 func (c *stdio) passOn(m *message) {
-	isHopByHop := m.Method == "" || m.Method == mcpwire.Cancelled || m.Method == "initialize" || m.Method == "notifications/initialized"
+	isHopByHop := m.Method == "" || m.Method == mcpwire.Cancelled || m.Method == mcpwire.Initialize || m.Method == mcpwire.Initialized
 	if server, ok := c.server.wrapped(); ok && !isHopByHop {
 		ctx, cancel := context.WithTimeout(c.stopping, lastAnswers) // a busy server must not stop the reading
 		defer cancel()
-		passed := tool.Message{Method: m.Method}
-		if m.Params != nil {
-			passed.Params = m.Params.JSON()
-		}
-		server.Tell(ctx, passed)
+		server.Tell(ctx, m.Method, m.Params)
 	}
 }

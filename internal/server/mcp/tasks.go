@@ -34,15 +34,18 @@ type task struct {
 
 func (t task) id() string { return t.call + "." + strconv.FormatInt(t.created.UnixMilli(), 36) }
 
+// key needs no sender, since findTask lets in only the owner of the call.
+func (t task) key() requestKey { return requestKey{id: t.id()} }
+
 func (s *Server) createTask(r *request, d *dialog, pending tool.Outcome) mcpwire.Object {
 	t := task{pending.ID, time.Now()}
 	if !r.sessionless() {
 		return mcpwire.Object{}.Set("task", t.describe(r, pending))
 	}
-	if d.isTask = d.questions != nil && s.dialogs.add(t.id(), d, s.limits().MaxConnections); d.isTask {
+	if d.isTask = d.questions != nil && s.dialogs.add(t.key(), d, s.limits().MaxConnections); d.isTask {
 		go func() { // its questions wait for tasks/get
-			defer close(d.over)
-			defer s.dialogs.remove(t.id())
+			defer d.setOver()
+			defer s.dialogs.remove(t.key(), d)
 			_, _ = s.awaitEnd(s.closed, r.client, t)
 		}()
 	}
@@ -116,7 +119,7 @@ func (s *Server) getTask(ctx context.Context, r *request) (mcpwire.Object, error
 	state := t.describe(r, outcome)
 	if r.sessionless() && state.Text("status") == "completed" {
 		state.Set("result", s.toResult(r, outcome).Set("resultType", "complete"))
-	} else if d := s.dialogs.get(t.id()); d != nil && outcome.Status == tool.Pending {
+	} else if d := s.dialogs.get(t.key()); d != nil && outcome.Status == tool.Pending {
 		if waiting := d.waiting(); len(waiting) > 0 {
 			state.Set("status", "input_required").Set("inputRequests", waiting)
 		}
@@ -139,7 +142,7 @@ func (s *Server) taskResult(ctx context.Context, r *request) (mcpwire.Object, er
 
 func (s *Server) updateTask(ctx context.Context, r *request) (mcpwire.Object, error) {
 	t, _, err := s.findTask(ctx, r)
-	if d := s.dialogs.get(t.id()); err == nil && d != nil {
+	if d := s.dialogs.get(t.key()); err == nil && d != nil {
 		d.answer(r.params.Object("inputResponses"))
 	}
 	return mcpwire.Object{}, err

@@ -4,14 +4,11 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"net/http"
-	"strings"
+	"sync"
 	"sync/atomic"
-
-	"github.com/go-json-experiment/json/jsontext"
+	"time"
 
 	"toolproxy/internal/catalog"
-	"toolproxy/internal/classify"
 	"toolproxy/internal/mcpwire"
 	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream"
@@ -33,22 +30,26 @@ type request struct {
 // attempt is one try at a request, on one session. It may take several
 // exchanges, if the server asks for input or starts a task.
 type attempt struct {
+	*request
 	ctx         context.Context
-	peer        *tool.Peer // nil unless an MCP client made the call
+	trace       tool.Trace
 	credentials *credentials
-	isWrite     bool
-	header      http.Header
-	rules       []classify.Rule
-	arguments   jsontext.Value
+	connection  string // its MCP client's, or empty
 
-	acceptsTask bool                   // the server has said that it needs to start a task
-	task        atomic.Pointer[string] // the id of the task that it started
-
+	began    time.Time
 	ended    chan struct{}
 	finished bool // the server is done with it; read this only once it has ended
 
-	question   atomic.Pointer[question] // the one that its client is answering now
-	unanswered atomic.Pointer[question] // the last that nobody could answer
+	token     string
+	progress  chan tool.Progress // nil if notices only restart the timeout
+	reporting sync.WaitGroup
+
+	acceptsTask bool         // the server has said that it needs to start a task
+	task        atomic.Value // a string: the id of the task that it started
+
+	// These are a question's words, which are empty if it may be another call's.
+	question   atomic.Pointer[string] // the one that its client is answering now
+	unanswered atomic.Pointer[string] // the last that nobody could answer
 }
 
 // Prepare fails only if the caller can get no connection.
@@ -81,27 +82,23 @@ func (r *request) Send(ctx context.Context, trace tool.Trace) (tool.Result, *too
 		if failure != nil {
 			return tool.Result{}, failure
 		}
-		a := &attempt{
-			ctx: ctx, peer: r.input.Peer, credentials: with, isWrite: r.tool.Effect != tool.Read,
-			header: r.header(trace), rules: r.tool.Errors, arguments: r.input.Arguments,
-		}
 		c.used.Store(true)
-		raw, err := r.sendOn(s, a, trace)
-		s.release()
+		a := &attempt{request: r, ctx: ctx, trace: trace, credentials: with}
+		raw, f := s.call(a)
+		s.calls.Done()
 		if hungUp := errors.Is(context.Cause(ctx), context.Canceled) || errors.Is(context.Cause(ctx), tool.ErrCancelled); !hungUp && s.link.holdsState() {
 			r.serial.Store(s.serial)
 		}
-		f, _ := errors.AsType[*failed](err)
 		switch {
 		case f == nil && r.method != mcpwire.CallTool:
 			return tool.Result{Value: raw.JSON()}, nil
 		case f == nil:
 			result, failure := s.readResult(raw, a)
 			return a.tellOfQuestion(result, failure, failure != nil && failure.Delivery == tool.Reported)
-		case f.sessionLost && sessions < maxSessionsPerAttempt && (!a.isWrite || f.Delivery == tool.Unsent || f.Delivery == tool.Refused):
+		case f.sessionLost && sessions < maxSessionsPerAttempt && (r.tool.Effect == tool.Read || f.Delivery == tool.Unsent || f.Delivery == tool.Refused):
 			continue
 		case f.rpc != nil:
-			s.passOnRefusal(a, f.rpc)
+			s.passOnRefusal(r.input.Peer, f.rpc)
 		case f.Type == tool.Server || f.Type == tool.Transient && (ctx.Err() == nil || upstream.TimedOut(ctx)):
 			signal(s.stale) // see whether the server still answers
 		}
@@ -109,47 +106,34 @@ func (r *request) Send(ctx context.Context, trace tool.Trace) (tool.Result, *too
 	}
 }
 
-// sendOn returns the final result. Its error is always a *failed.
-func (r *request) sendOn(s *session, a *attempt, trace tool.Trace) (_ mcpwire.Object, err error) {
+// call runs an attempt to its final result.
+func (s *session) call(a *attempt) (_ mcpwire.Object, f *failed) {
+	meta := mcpwire.Object{}
+	if peer := a.input.Peer; peer != nil {
+		a.connection = peer.Connection
+		maps.Copy(meta, peer.Meta)
+		s.setLogLevel(peer.LogLevel)
+	}
 	if s.child != nil {
 		s.awaitCancellation()
 	}
 	s.attempts.begin(a)
-	defer func() { s.attempts.end(a, err) }()
+	defer func() { s.attempts.end(a, f) }()
 
-	// Progress restarts the timeout, so it is asked for even if nobody else listens.
-	token, stop := s.progress.follow(a.ctx, r.input.Progress, a.credentials.redactor)
-	defer stop()
-	meta := mcpwire.Object{}
-	if a.peer != nil {
-		maps.Copy(meta, a.peer.Meta)
-		s.setLogLevel(a.peer.LogLevel)
+	meta.Set("progressToken", a.token) // progress restarts the timeout, so it is asked for even if nobody else listens
+	for name, value := range a.traceFields {
+		meta.Set(name, value)
 	}
-	meta.Set("progressToken", token)
-	if trace.Parent != "" {
-		meta.Set("traceparent", trace.Parent)
-	}
-	if trace.State != "" {
-		meta.Set("tracestate", trace.State)
-	}
-	params := maps.Clone(r.params).Set("_meta", meta)
-	if r.method == mcpwire.CallTool && !s.sessionless() && s.client.list.Load().needsTask[r.tool.RemoteName] {
+	params := maps.Clone(a.params).Set("_meta", meta)
+	if a.method == mcpwire.CallTool && !s.sessionless() && s.client.list.Load().needsTask[a.tool.RemoteName] {
 		params["task"], a.acceptsTask = mcpwire.Empty(), true
 	}
-	return s.converse(a, r.method, params)
+	return s.converse(a, params)
 }
 
-func (r *request) header(trace tool.Trace) http.Header {
-	header := http.Header{}
-	if trace.Parent != "" {
-		header.Set("Traceparent", trace.Parent)
+// traceFields yields the trace under the names that it has both in _meta and as headers.
+func (a *attempt) traceFields(yield func(name, value string) bool) {
+	if (a.trace.Parent == "" || yield("traceparent", a.trace.Parent)) && a.trace.State != "" {
+		yield("tracestate", a.trace.State)
 	}
-	if trace.State != "" {
-		header.Set("Tracestate", trace.State)
-	}
-	if name := r.tool.IdempotencyHeader; name != "" && r.input.IdempotencyKey != "" {
-		// Under its usual spelling, Idempotency-Key makes net/http resend a POST unasked.
-		header[strings.ToLower(name)] = []string{r.input.IdempotencyKey}
-	}
-	return header
 }

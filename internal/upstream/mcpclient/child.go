@@ -1,48 +1,56 @@
 package mcpclient
 
 import (
-	"bufio"
-	"bytes"
 	"errors"
 	"os"
 	"os/exec"
 	"sync"
 	"time"
-
-	"go.uber.org/zap"
-
-	"toolproxy/internal/mcpwire"
 )
 
-// child is a running MCP server process, with all that it starts.
+// maxQueuedWrites bounds the messages that wait for a child that has stopped reading.
+const maxQueuedWrites = 1024
+
+// child is a running MCP server process, with all that it starts. It is a link that
+// carries one message a line. A stray or long line fails one call at most, and a
+// child that has stopped reading blocks no caller.
 type child struct {
-	client                *Client
+	session               *session
+	ownFiles              bool // it was told to keep out of the server's usual files
 	command               *exec.Cmd
 	group                 *processGroup
 	stdin, stdout, stderr *os.File
 	exited                chan struct{}
-	running               sync.WaitGroup
+	readers               sync.WaitGroup // of its exit status and its error output
 	lastLines             lastLines
+
+	writes  chan write
+	writing sync.Mutex
+	written int64 // bytes so far
+	dead    bool
 }
 
-func startChild(s *session) (*child, *failed) {
-	client := s.client
-	settings := client.credentials.Load().config.MCP
-	c := &child{client: client, exited: make(chan struct{})}
+// startChild makes a new child the session's link.
+func (s *session) startChild() *failed {
+	settings := s.client.credentials.Load().config.MCP
+	c := &child{session: s, ownFiles: s.client.ownFiles.Load(), exited: make(chan struct{}), writes: make(chan write, maxQueuedWrites)}
 	c.command = exec.Command(findProgram(settings), settings.Args...)
 	c.command.Dir, c.command.Env = settings.Dir, environment(os.Environ(), settings)
-	if s.ownFiles {
-		c.command.Env = withOwnFiles(c.command.Env, settings.Args, client.currentScope())
+	if c.ownFiles {
+		c.command.Env = withOwnFiles(c.command.Env, settings.Args, s.client.currentScope())
 	}
 	if err := c.start(); err != nil {
 		c.closePipes()
 		f := fault("the MCP server could not be started")
-		f.Detail = client.redactor().String(err.Error())
-		return nil, f
+		f.Detail = s.client.redactor().String(err.Error())
+		return f
 	}
-	c.running.Go(c.readStderr)
-	c.running.Go(c.wait)
-	return c, nil
+	s.child, s.link = c, c
+	c.readers.Go(c.readStderr)
+	c.readers.Go(c.wait)
+	s.running.Go(c.writeLines)
+	s.running.Go(func() { s.end(c.readLines()) })
+	return nil
 }
 
 // start uses pipes of its own, since exec closes its ones when the child
@@ -66,70 +74,44 @@ func (c *child) start() error {
 }
 
 func (c *child) wait() {
-	_ = c.command.Wait() // exitReason tells how it ended
+	_ = c.command.Wait() // ProcessState tells how it ended
 	c.group.kill()       // a launcher such as npx leaves the real server behind
 	close(c.exited)
 	// A process that has left the process group could hold the pipes open for ever.
-	time.AfterFunc(c.client.timing.grace, c.closePipes)
+	time.AfterFunc(c.session.client.timing.grace, c.closePipes)
 }
 
-// stop asks ever more firmly, and returns when the child is gone.
-func (c *child) stop() {
+func (c *child) holdsState() bool { return true }
+
+// close asks ever more firmly, and returns when the child is gone.
+func (c *child) close() {
 	c.stdin.Close()
-	if !c.exitsWithin(c.client.timing.grace) {
+	if !c.exitsSoon() {
 		c.kill()
 	}
-	c.running.Wait()
+	c.readers.Wait()
 	c.closePipes()
 }
 
 // kill ends a child that does not heed its input.
 func (c *child) kill() {
 	c.group.terminate()
-	if !c.exitsWithin(c.client.timing.grace) {
+	if !c.exitsSoon() {
 		_ = c.command.Process.Kill() // it may have just exited
 	}
 }
 
-func (c *child) exitsWithin(wait time.Duration) bool {
+func (c *child) exitsSoon() bool {
 	select {
 	case <-c.exited:
 		return true
-	case <-time.After(wait):
+	case <-time.After(c.session.client.timing.grace):
 		return false
 	}
-}
-
-// exitReason says what became of a child whose pipe has closed.
-func (c *child) exitReason() string {
-	if !c.exitsWithin(c.client.timing.grace) {
-		return "the MCP server closed its standard input or output"
-	}
-	return "the MCP server exited (" + c.command.ProcessState.String() + ")"
 }
 
 func (c *child) closePipes() {
 	c.stdin.Close()
 	c.stdout.Close()
 	c.stderr.Close()
-}
-
-func (c *child) readStderr() {
-	lines := bufio.NewReaderSize(c.stderr, 16<<10)
-	var throttle readThrottle
-	for err := error(nil); err == nil || errors.Is(err, mcpwire.ErrEndless); throttle.apply() {
-		var line mcpwire.Line
-		if line, err = mcpwire.ReadLine(lines, maxLineBytes); line.TooLong {
-			line.Text = []byte("(a line that is too long)") // its cut could leave half of a credential
-		}
-		c.logLine("MCP server wrote on stderr", line.Text)
-	}
-}
-
-// logLine logs a line that is no part of the protocol.
-func (c *child) logLine(what string, line []byte) {
-	if line = bytes.TrimSpace(line); len(line) > 0 {
-		c.lastLines.add(line)
-		c.client.logWords(zap.InfoLevel, what, line)
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"toolproxy/internal/config"
+	"toolproxy/internal/mcpwire"
 	"toolproxy/internal/redact"
 	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream"
@@ -95,6 +96,7 @@ func newClient(p *Pool, with *credentials, log *zap.Logger) *Client {
 		pool: p, config: p.config, options: p.options, timing: p.timing, log: log, tried: func() {},
 		done: make(chan struct{}), wanted: make(chan struct{}, 1), attached: make(chan struct{}, 1), next: &dial{done: make(chan struct{})},
 	}
+	c.keys.lists = map[mcpwire.List]listedKeys{}
 	c.credentials.Store(with)
 	c.cookies, _ = cookiejar.New(nil) // it never fails
 	c.ctx, c.stop = context.WithCancel(context.Background())
@@ -123,7 +125,7 @@ func (c *Client) mayHoldState() bool {
 }
 
 // acquire returns a live session, waiting for one try at making it if need be.
-// The caller must release it.
+// The caller must end with its calls.Done.
 func (c *Client) acquire(ctx context.Context) (*session, *tool.Failure) {
 	for {
 		s, next := c.current()
@@ -149,7 +151,7 @@ func (c *Client) current() (*session, *dial) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if s := c.usableSession(); s != nil {
-		s.hold()
+		s.calls.Add(1)
 		return s, nil
 	}
 	signal(c.wanted)
@@ -176,18 +178,22 @@ func (c *Client) usableSession() *session {
 	return s
 }
 
-// drain takes back a signal.
-func drain(c <-chan struct{}) {
+// poll takes a value from a channel if one is there, and else returns the zero value.
+func poll[T any](c <-chan T) (value T) {
 	select {
-	case <-c:
+	case value = <-c:
+	default:
+	}
+	return value
+}
+
+// offer sends a value on a channel, unless that would block.
+func offer[T any](c chan<- T, value T) {
+	select {
+	case c <- value:
 	default:
 	}
 }
 
 // signal leaves a mark in a channel of one slot, unless one is there.
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
+func signal(c chan<- struct{}) { offer(c, struct{}{}) }

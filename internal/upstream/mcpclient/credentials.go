@@ -66,11 +66,3 @@ func (c *credentials) redact(raw []byte) jsontext.Value {
 	}
 	return result.Body{Bytes: c.redactor.JSON(raw), IsText: true, MediaType: "application/json"}.Value()
 }
-
-// credentialsFor returns those that came with an attempt's call, or the latest if a is nil.
-func (s *session) credentialsFor(a *attempt) *credentials {
-	if a != nil {
-		return a.credentials
-	}
-	return s.client.credentials.Load()
-}

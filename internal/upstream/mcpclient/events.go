@@ -46,7 +46,7 @@ func (e *events) readAll(body io.ReadCloser) {
 		kind, data, err := e.next(lines)
 		switch {
 		case data.TooLong && e.exchange != nil:
-			e.exchange.answer(tooLarge(e.session.client.options.MaxReplyBytes()))
+			e.exchange.refuse(tooLarge(e.session.client.options.MaxReplyBytes()))
 			return
 		case len(data.Text) == 0:
 		case kind == "" || kind == "message":
@@ -103,7 +103,7 @@ func (e *events) Read(p []byte) (int, error) {
 	e.size, e.cost = e.size+int64(n), e.cost+decodingCost(p[:n])
 	const readAhead = 4096 // the buffer may hold the start of the next event, too
 	if limit := e.session.client.options.MaxReplyBytes(); e.size > limit+readAhead {
-		e.exchange.answer(tooLarge(limit))
+		e.exchange.refuse(tooLarge(limit))
 		return 0, io.ErrShortBuffer
 	}
 	if !e.hold.Cover(e.cost) {
@@ -124,7 +124,7 @@ func (l *httpLink) readReplyStream(x *exchange, body io.ReadCloser) {
 		e.hold = new(l.session.client.options.Replies.Hold(x.caller))
 	}
 	for body != nil {
-		if e.readAll(body); x.over.Load() {
+		if e.readAll(body); x.answered.Load() {
 			return
 		}
 		if e.lastID == "" || !clock.Sleep(x.ctx, e.resumeWait) {
@@ -148,7 +148,7 @@ func (l *httpLink) openStream(ctx context.Context, with *credentials, lastID str
 	case isEventStream(response):
 		return response.Body, nil
 	}
-	return nil, l.refusal(&exchange{credentials: with}, response)
+	return nil, l.refusal(response, with, nil)
 }
 
 // listen reads the stream on which a server with sessions sends its notices,

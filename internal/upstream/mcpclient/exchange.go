@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"strconv"
 	"sync/atomic"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"toolproxy/internal/mcpwire"
 )
@@ -16,9 +17,16 @@ import (
 // Cutting it off would cost the connection.
 const drainTime = 250 * time.Millisecond
 
+// How far a request has come.
+const (
+	queued    int32 = iota
+	sent            // some of it may have reached the server
+	withdrawn       // none of it has, or will
+)
+
 // exchange is one request and what became of it.
 type exchange struct {
-	id          jsonrpc.ID
+	id          int64
 	method      string
 	params      mcpwire.Object
 	attempt     *attempt // nil for a request of the proxy's own
@@ -27,20 +35,14 @@ type exchange struct {
 	// ctx ends with caller or with the session, unless the reply has come. Its cause is the failure.
 	caller, ctx context.Context
 	fail        context.CancelCauseFunc
-	replied     chan *jsonrpc.Response
-	sent        atomic.Bool // some of the request may have reached the server
-	over        atomic.Bool // the server has answered, so there is nothing to cancel
-
-	// Whoever takes unsent first either sends the request or withdraws it.
-	unsent atomic.Pointer[[]byte]
-	// offset is where the request begins in a child's input, once it is written.
-	offset atomic.Pointer[int64]
-	unread atomic.Bool // the child died without reading any of it
+	replied     chan *incoming
+	state       atomic.Int32
+	offset      int64       // where it begins in a child's input, once it is written; under child.writing
+	answered    atomic.Bool // so there is nothing to cancel
 }
 
-// request sends one request and returns its result. a is nil for one of the
-// proxy's own. Its error is always a *failed.
-func (s *session) request(ctx context.Context, a *attempt, method string, params mcpwire.Object) (mcpwire.Object, error) {
+// request sends one request and returns its result. a is nil for one of the proxy's own.
+func (s *session) request(ctx context.Context, a *attempt, method string, params mcpwire.Object) (mcpwire.Object, *failed) {
 	result, f := s.exchange(ctx, a, method, params)
 	if f != nil {
 		return nil, s.checkIfLost(ctx, f)
@@ -49,7 +51,7 @@ func (s *session) request(ctx context.Context, a *attempt, method string, params
 }
 
 // ownRequest is a request that no caller waits for, and so has a timeout of its own.
-func (s *session) ownRequest(ctx context.Context, method string, params mcpwire.Object) (mcpwire.Object, error) {
+func (s *session) ownRequest(ctx context.Context, method string, params mcpwire.Object) (mcpwire.Object, *failed) {
 	ctx, cancel := context.WithTimeout(ctx, s.client.timing.request)
 	defer cancel()
 	return s.request(ctx, nil, method, params)
@@ -57,14 +59,8 @@ func (s *session) ownRequest(ctx context.Context, method string, params mcpwire.
 
 // exchange is request, with no thought for what a failure means for the session.
 func (s *session) exchange(caller context.Context, a *attempt, method string, params mcpwire.Object) (mcpwire.Object, *failed) {
-	if s.sessionless() {
-		params = maps.Clone(params).Set("_meta", s.sessionlessMeta(params.Object("_meta"), a))
-	}
-	x := &exchange{
-		id: s.nextID(), method: method, params: params, attempt: a, credentials: s.credentialsFor(a),
-		caller: caller, replied: make(chan *jsonrpc.Response, 1),
-	}
-	x.unsent.Store(new(encode(&jsonrpc.Request{ID: x.id, Method: method, Params: []byte(params.JSON())})))
+	x := s.newExchange(a, method, params)
+	x.caller = caller
 	x.ctx, x.fail = context.WithCancelCause(context.WithoutCancel(caller))
 	// The session's end comes first, since it also ends the proxy's own requests.
 	stop := func() { x.fail(cmp.Or(context.Cause(s.alive), context.Cause(caller))) }
@@ -80,8 +76,8 @@ func (s *session) exchange(caller context.Context, a *attempt, method string, pa
 	if reply == nil {
 		return nil, s.noReply(x)
 	}
-	if rpc := rpcError(reply.Error); rpc != nil {
-		return nil, s.rpcFailure(rpc, a)
+	if reply.Error != nil {
+		return nil, x.credentials.rpcFailure(reply.Error, a)
 	}
 	raw := x.credentials.redact(reply.Result)
 	if raw.Kind() != '{' {
@@ -90,42 +86,46 @@ func (s *session) exchange(caller context.Context, a *attempt, method string, pa
 	return mcpwire.Parse(raw), nil
 }
 
-func (s *session) nextID() jsonrpc.ID {
-	id, _ := jsonrpc.MakeID(float64(s.lastID.Add(1))) // any whole number is an id
-	return id
+func (s *session) newExchange(a *attempt, method string, params mcpwire.Object) *exchange {
+	if s.sessionless() {
+		params = maps.Clone(params).Set("_meta", s.sessionlessMeta(params.Object("_meta"), a))
+	}
+	x := &exchange{id: s.lastID.Add(1), method: method, params: params, attempt: a, replied: make(chan *incoming, 1)}
+	if x.credentials = s.client.credentials.Load(); a != nil {
+		x.credentials = a.credentials
+	}
+	return x
 }
 
-// encode cannot fail, since all that a message holds is JSON already.
-func encode(message jsonrpc.Message) []byte {
-	encoded, _ := jsonrpc.EncodeMessage(message)
-	return encoded
+func (x *exchange) encode() []byte {
+	return mcpwire.Request(strconv.AppendInt(nil, x.id, 10), x.method, x.params)
+}
+
+// idNumber returns the number that an id spells, or else 0, which no request has.
+func idNumber(id jsontext.Value) int64 {
+	number, _ := strconv.ParseFloat(string(id), 64) // some servers write 1 as 1.0
+	return int64(number)
 }
 
 // await returns the reply, or nil once the exchange has failed.
-func (x *exchange) await() *jsonrpc.Response {
+func (x *exchange) await() *incoming {
 	select {
 	case reply := <-x.replied:
 		time.AfterFunc(drainTime, func() { x.fail(nil) })
 		return reply
 	case <-x.ctx.Done():
-	}
-	select {
-	case reply := <-x.replied: // a child may reply and exit
-		return reply
-	default:
-		return nil
+		return poll(x.replied) // a child may reply and exit
 	}
 }
 
 // noReply explains an exchange that was cut short, and cancels it if the server may still be at it.
 func (s *session) noReply(x *exchange) *failed {
-	withdrawn := x.unsent.Swap(nil) != nil
-	sent := !withdrawn && x.sent.Load() && !x.unread.Load()
-	if sent && !x.over.Load() && s.alive.Err() == nil {
+	wasSent := x.state.Swap(withdrawn) == sent
+	if wasSent && !x.answered.Load() && s.alive.Err() == nil {
 		s.cancel(x)
 	}
-	f := asFailed(context.Cause(x.ctx), sent)
-	f.sessionLost = !sent && s.alive.Err() != nil
+	f := asFailed(context.Cause(x.ctx), wasSent)
+	f.sessionLost = !wasSent && s.alive.Err() != nil
 	return f
 }
 
@@ -135,8 +135,7 @@ func (s *session) cancel(x *exchange) {
 	if x.caller.Err() == nil || x.attempt == nil && x.method != mcpwire.Listen {
 		return
 	}
-	params := mcpwire.Object{}.Set("requestId", x.id.Raw()).Set("reason", "the caller no longer waits for it")
-	notice := &jsonrpc.Request{Method: mcpwire.Cancelled, Params: []byte(params.JSON())}
+	notice := mcpwire.Request(nil, mcpwire.Cancelled, mcpwire.Object{}.Set("requestId", x.id).Set("reason", "the caller no longer waits for it"))
 	switch {
 	case s.child != nil:
 		s.link.tell(notice)
@@ -148,17 +147,8 @@ func (s *session) cancel(x *exchange) {
 	}
 }
 
-// settle ends the exchange with the server's reply.
-func (x *exchange) settle(reply *jsonrpc.Response) {
-	if !x.over.Swap(true) {
-		x.replied <- reply
-	}
-}
-
-// answer ends the exchange with a failure that the server's reply showed.
-func (x *exchange) answer(f *failed) {
-	x.over.Store(true)
+// refuse ends the exchange with a failure that the server's reply showed.
+func (x *exchange) refuse(f *failed) {
+	x.answered.Store(true)
 	x.fail(f)
 }
-
-func (x *exchange) isWrite() bool { return x.attempt != nil && x.attempt.isWrite }

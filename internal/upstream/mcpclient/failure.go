@@ -16,10 +16,11 @@ import (
 	"toolproxy/internal/upstream"
 )
 
-// failed is a Failure as an error, with what else the client needs to know of it.
+// failed is a Failure with what else the client needs to know of it. It is an
+// error so that it can be the cause with which a context ends.
 type failed struct {
 	tool.Failure
-	rpc         *jsonrpc.Error // the server's own error, if it sent one
+	rpc         *jsonrpc.Error // the server's own error, masked, if it sent one
 	words       string         // that error's message, or else an HTTP error's body
 	unaddressed bool           // the error names no request
 	sessionLost bool           // another session may do better
@@ -27,9 +28,9 @@ type failed struct {
 
 func (f *failed) Error() string { return f.Cause }
 
-// code is that of the server's own error, or 0.
+// code is that of the server's own error, or 0. f may be nil.
 func (f *failed) code() int64 {
-	if f.rpc == nil {
+	if f == nil || f.rpc == nil {
 		return 0
 	}
 	return f.rpc.Code
@@ -40,7 +41,7 @@ func fault(cause string) *failed {
 	return &failed{Failure: tool.Failure{Type: tool.Transient, Cause: cause, Rule: "mcp: connection"}}
 }
 
-func unsent(cause string) *tool.Failure { return &asFailed(fault(cause), false).Failure }
+func unsent(cause string) *tool.Failure { return unavailable(fault(cause)) }
 
 func tooLarge(limit int64) *failed {
 	cause := fmt.Sprintf("the reply is over the limit of %d bytes, limits.max_reply_bytes", limit)
@@ -54,16 +55,16 @@ func (s *session) unreadable(text string) *failed {
 }
 
 // asFailed returns a copy of the failure in err, or else classifies err.
-func asFailed(err error, sent bool) *failed {
+func asFailed(err error, wasSent bool) *failed {
 	var f failed
 	if known, ok := errors.AsType[*failed](err); ok {
 		f = *known
 	} else if token := upstream.TokenFailure(err); token != nil {
 		f.Failure = *token
 	} else {
-		f.Failure = *classify.Network(err, sent)
+		f.Failure = *classify.Network(err, wasSent)
 	}
-	if !sent {
+	if !wasSent {
 		f.Delivery = tool.Unsent
 	}
 	return &f
@@ -79,23 +80,6 @@ func unavailable(f *failed) *tool.Failure {
 	return &f.Failure
 }
 
-// rpcError returns the JSON-RPC error in err, or nil.
-func rpcError(err error) *jsonrpc.Error {
-	if f, ok := errors.AsType[*failed](err); ok {
-		return f.rpc
-	}
-	rpc, _ := errors.AsType[*jsonrpc.Error](err)
-	return rpc
-}
-
-// asRPCError returns err as a client may see it.
-func (s *session) asRPCError(err error) *jsonrpc.Error {
-	if rpc := rpcError(err); rpc != nil {
-		return &jsonrpc.Error{Code: rpc.Code, Message: s.client.redactor().String(rpc.Message), Data: []byte(s.redact(rpc.Data))}
-	}
-	return &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: describe(&asFailed(err, true).Failure)}
-}
-
 // describe returns "" for nil.
 func describe(f *tool.Failure) string {
 	switch {
@@ -107,26 +91,15 @@ func describe(f *tool.Failure) string {
 	return f.Cause + ": " + classify.OneLine(f.Detail)
 }
 
-// passOnRefusal gives the server's error to the attempt's MCP client.
-func (s *session) passOnRefusal(a *attempt, rpc *jsonrpc.Error) {
-	if a.peer == nil || a.peer.Refused == nil {
-		return
+// rpcFailure masks and classifies a JSON-RPC error. a is nil for a request of the proxy's own.
+func (c *credentials) rpcFailure(rpc *jsonrpc.Error, a *attempt) *failed {
+	masked := &jsonrpc.Error{Code: rpc.Code, Message: c.redactor.String(rpc.Message), Data: []byte(c.redact(rpc.Data))}
+	if f := needsUser(masked); f != nil {
+		return f
 	}
-	for _, elicitation := range mcpwire.Parse(rpc.Data).Items("elicitations") {
-		s.signIns.add(mcpwire.Parse(elicitation), a.peer)
-	}
-	a.peer.Refused(s.asRPCError(rpc))
-}
-
-// rpcFailure classifies a JSON-RPC error. a is nil for a request of the proxy's own.
-func (s *session) rpcFailure(rpc *jsonrpc.Error, a *attempt) *failed {
-	if f := s.needsUser(rpc); f != nil {
-		return &failed{Failure: *f, rpc: rpc}
-	}
-	with := s.credentialsFor(a)
 	rules, arguments := a.evidence()
-	masked := classify.RPCError{Code: rpc.Code, Message: with.redactor.String(rpc.Message), Data: with.redact(rpc.Data), Arguments: arguments}
-	return &failed{Failure: *classify.ProtocolError(masked, rules, time.Now()), rpc: rpc, words: rpc.Message}
+	failure := classify.ProtocolError(classify.RPCError{Code: rpc.Code, Message: masked.Message, Data: []byte(masked.Data), Arguments: arguments}, rules, time.Now())
+	return &failed{Failure: *failure, rpc: masked, words: masked.Message}
 }
 
 // evidence returns what the classifier needs to know of an attempt, which may be nil.
@@ -134,24 +107,24 @@ func (a *attempt) evidence() (rules []classify.Rule, arguments []byte) {
 	if a == nil {
 		return nil, nil
 	}
-	return a.rules, a.arguments
+	return a.tool.Errors, a.input.Arguments
 }
 
 // needsUser returns the failure for the two errors that refuse a call until the
 // user or the client does something, and nil for any other.
-func (s *session) needsUser(rpc *jsonrpc.Error) *tool.Failure {
-	f := &tool.Failure{Type: tool.InvalidRequest, Delivery: tool.Refused, Action: tool.AskUser, Rule: "mcp: error code"}
+func needsUser(rpc *jsonrpc.Error) *failed {
+	f := &failed{Failure: tool.Failure{Type: tool.InvalidRequest, Delivery: tool.Refused, Action: tool.AskUser, Rule: "mcp: error code"}, rpc: rpc}
 	data := mcpwire.Parse(rpc.Data)
 	switch rpc.Code {
 	case mcp.CodeURLElicitationRequired:
 		var words []string
 		for _, elicitation := range data.Items("elicitations") {
-			words = append(words, wordsOf(mcpwire.Parse(elicitation)))
+			words = append(words, wordsOf(elicitation))
 		}
-		f.Cause, f.Detail = "the user must first open a page, such as to sign in", s.detail(cmp.Or(strings.Join(words, " "), rpc.Message))
+		f.Cause, f.Detail = "the user must first open a page, such as to sign in", classify.Detail(cmp.Or(strings.Join(words, " "), rpc.Message))
 		f.Advice = "It did not run. Show the user the URL, and call it again once they are done."
 	case mcp.CodeMissingRequiredClientCapabilities:
-		f.Cause, f.Detail = "the tool needs a capability that this client lacks", s.detail(rpc.Message+" "+string(data["requiredCapabilities"]))
+		f.Cause, f.Detail = "the tool needs a capability that this client lacks", classify.Detail(rpc.Message+" "+string(data["requiredCapabilities"]))
 		f.Advice = "It did not run, and will not from this client. Tell the user."
 	default:
 		return nil

@@ -20,6 +20,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"go.uber.org/goleak"
+
+	"toolproxy/internal/mcpwire"
 )
 
 // TestMain lets the test binary be a child, too.
@@ -223,7 +225,7 @@ func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case m.ID == nil:
 		w.WriteHeader(http.StatusAccepted)
 	case m.Method == "initialize":
-		w.Header().Set(sessionHeader, strconv.Itoa(int(f.session.Add(1))))
+		w.Header().Set(mcpwire.SessionHeader, strconv.Itoa(int(f.session.Add(1))))
 	}
 	f.handle(m, func(text string) {
 		if f.events {

@@ -2,11 +2,11 @@ package mcpclient
 
 import (
 	"context"
+	"maps"
 	"net/http"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"toolproxy/internal/classify"
@@ -15,46 +15,42 @@ import (
 	"toolproxy/internal/upstream"
 )
 
-// The first request of a session, and what the sessionless revision has in its place.
-const (
-	initialize = "initialize"
-	discover   = "server/discover"
-)
-
 // Handshake is what a server said of itself.
 type Handshake struct {
 	Revision     string
 	Info         jsontext.Value
 	Capabilities mcpwire.Object
 	Instructions string
+
+	keepsFiles bool // it is one of those whose state is known to be on disk
 }
 
 // open makes the handshake, on the revision and the transport that the server takes.
 func (c *Client) open() (*session, *failed) {
 	if c.config.MCP.SSE {
-		return c.openWith(initialize, true)
+		return c.openWith(mcpwire.Initialize, true)
 	}
 	if c.pool.hasChild() {
 		// Some children never answer the newest revision's first request, and others die of it.
-		s, refusal := c.openWith(initialize, false)
+		s, refusal := c.openWith(mcpwire.Initialize, false)
 		if refusal != nil && refusal.rpc != nil {
-			if s, f := c.openWith(discover, false); f == nil {
+			if s, f := c.openWith(mcpwire.Discover, false); f == nil {
 				return s, nil
 			}
 		}
 		return s, refusal
 	}
-	s, refusal := c.openWith(discover, false)
-	if refusal != nil && refusal.code() == mcp.CodeUnsupportedProtocolVersion && hasSessionless(mcpwire.Parse(refusal.rpc.Data).Items("supported")) {
-		s, refusal = c.openWith(discover, false) // replicas may differ while a server is being upgraded
+	s, refusal := c.openWith(mcpwire.Discover, false)
+	if refusal.code() == mcp.CodeUnsupportedProtocolVersion && hasSessionless(mcpwire.Parse(refusal.rpc.Data).Items("supported")) {
+		s, refusal = c.openWith(mcpwire.Discover, false) // replicas may differ while a server is being upgraded
 	}
 	if refusal == nil || refusal.Delivery == tool.Unsent || refusal.Rule == upstream.SignInRule {
 		return s, refusal
 	}
-	s, refusal = c.openWith(initialize, false)
+	s, refusal = c.openWith(mcpwire.Initialize, false)
 	// This is how a server of the HTTP+SSE transport meets a POST to its stream's URL.
 	if refusal != nil && slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed}, refusal.Status) {
-		if s, f := c.openWith(initialize, true); f == nil || f.Rule == upstream.SignInRule {
+		if s, f := c.openWith(mcpwire.Initialize, true); f == nil || f.Rule == upstream.SignInRule {
 			return s, f
 		}
 	}
@@ -63,7 +59,13 @@ func (c *Client) open() (*session, *failed) {
 
 func (c *Client) openWith(method string, oldTransport bool) (*session, *failed) {
 	s := newSession(c)
-	f := s.connect(oldTransport)
+	var f *failed
+	if !c.pool.hasChild() {
+		f = s.openHTTP(oldTransport)
+	} else if f = s.startChild(); f != nil {
+		s.end(f)
+		return nil, f
+	}
 	if f == nil {
 		f = s.shakeHands(method)
 	}
@@ -75,23 +77,9 @@ func (c *Client) openWith(method string, oldTransport bool) (*session, *failed) 
 	case s.sessionless():
 		s.listenForChanges()
 	case isHTTP && !oldTransport:
-		s.running.Go(func() { s.keepListening(web.listen) })
+		s.running.Go(func() { s.keepListening(s.usable, web.listen) })
 	}
 	return s, nil
-}
-
-func (s *session) connect(oldTransport bool) (f *failed) {
-	if s.client.pool.hasChild() {
-		if s.child, f = startChild(s); f == nil {
-			s.link = newStdio(s)
-		}
-		return f
-	}
-	web := newHTTPLink(s, oldTransport)
-	if s.link = web; oldTransport {
-		return web.openOldStream()
-	}
-	return nil
 }
 
 func (s *session) shakeHands(method string) *failed {
@@ -102,7 +90,7 @@ func (s *session) shakeHands(method string) *failed {
 	ctx, cancel := context.WithTimeout(s.alive, timeout)
 	defer cancel()
 	params := mcpwire.Object{}
-	if method == discover {
+	if method == mcpwire.Discover {
 		s.revision.Store(mcpwire.Sessionless)
 	} else {
 		info, capabilities := s.identity(nil)
@@ -115,17 +103,18 @@ func (s *session) shakeHands(method string) *failed {
 	if f != nil {
 		return f
 	}
-	h := Handshake{result.Text("protocolVersion"), result["serverInfo"], result.Object("capabilities"), result.Text("instructions")}
-	if method == discover && hasSessionless(result.Items("supportedVersions")) {
+	h := Handshake{Revision: result.Text("protocolVersion"), Info: result["serverInfo"], Capabilities: result.Object("capabilities"), Instructions: result.Text("instructions")}
+	if method == mcpwire.Discover && hasSessionless(result.Items("supportedVersions")) {
 		h.Revision, h.Info = mcpwire.Sessionless, result.Object("_meta")[mcp.MetaKeyServerInfo]
-	} else if method == discover || h.Revision == "" || h.Revision > mcpwire.Sessionless {
+	} else if method == mcpwire.Discover || h.Revision == "" || h.Revision > mcpwire.Sessionless {
 		f = fault("the MCP server speaks no revision that toolproxy does")
 		f.Detail = s.detail(h.Revision)
 		return f
 	}
-	s.handshake, s.keepsFiles = h, s.child != nil && keepsFiles.MatchString(mcpwire.Parse(h.Info).Text("name"))
-	if s.revision.Store(h.Revision); method == initialize {
-		s.link.tell(&jsonrpc.Request{Method: "notifications/initialized", Params: []byte("{}")})
+	h.keepsFiles = keepsFiles.MatchString(mcpwire.Parse(h.Info).Text("name"))
+	s.handshake = h
+	if s.revision.Store(h.Revision); method == mcpwire.Initialize {
+		s.link.tell(mcpwire.Request(nil, mcpwire.Initialized, mcpwire.Empty()))
 	}
 	return nil
 }
@@ -146,13 +135,8 @@ func (s *session) identity(peer *tool.Peer) (info jsontext.Value, capabilities m
 	}
 	capabilities = mcpwire.Parse(peer.Capabilities)
 	if !s.client.isSingle() {
-		shared := mcpwire.Object{}
-		if capabilities.Has("elicitation") {
-			shared["elicitation"] = capabilities["elicitation"]
-		}
-		return info, shared
-	}
-	if peer.Info.Kind() == '{' {
+		maps.DeleteFunc(capabilities, func(name string, _ jsontext.Value) bool { return name != "elicitation" || !capabilities.Has(name) })
+	} else if peer.Info.Kind() == '{' {
 		info = peer.Info
 	}
 	return info, capabilities
@@ -162,7 +146,7 @@ func (s *session) identity(peer *tool.Peer) (info jsontext.Value, capabilities m
 func (s *session) sessionlessMeta(meta mcpwire.Object, a *attempt) mcpwire.Object {
 	var peer *tool.Peer
 	if a != nil {
-		if peer = a.peer; peer == nil {
+		if peer = a.input.Peer; peer == nil {
 			peer = &tool.Peer{} // a caller over REST can answer nothing
 		}
 		if peer.LogLevel != "" {
@@ -171,14 +155,11 @@ func (s *session) sessionlessMeta(meta mcpwire.Object, a *attempt) mcpwire.Objec
 	}
 	info, capabilities := s.identity(peer)
 	// A task makes a caller wait for the next poll, so it is offered only to a tool that needs one.
-	extensions := capabilities.Object("extensions")
-	delete(extensions, mcpwire.TasksExtension)
+	extensions := capabilities.Object("extensions").Without(mcpwire.TasksExtension)
 	if a == nil || a.acceptsTask {
 		extensions[mcpwire.TasksExtension] = mcpwire.Empty()
 	}
-	if delete(capabilities, "extensions"); len(extensions) > 0 {
-		capabilities.Set("extensions", extensions)
-	}
+	capabilities.Put("extensions", extensions)
 	meta[mcp.MetaKeyClientInfo] = info
 	return meta.Set(mcp.MetaKeyProtocolVersion, s.revision.Load()).Set(mcp.MetaKeyClientCapabilities, capabilities)
 }

@@ -3,8 +3,6 @@ package mcpclient
 import (
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-
 	"toolproxy/internal/mcpwire"
 )
 
@@ -13,13 +11,10 @@ import (
 // it works, but it reads in order, so only a call from before its silence can be
 // what holds it up, and only if it has read that call.
 func (s *session) replaceIfHung(silentSince time.Time) {
-	params, replies := mcpwire.Object{}, s.replies.Load()
-	if s.sessionless() {
-		params.Set("_meta", s.sessionlessMeta(mcpwire.Object{}, nil))
-	}
-	s.link.tell(&jsonrpc.Request{ID: s.nextID(), Method: mcpwire.Tools.Method, Params: []byte(params.JSON())})
+	replies := s.replies.Load()
+	s.link.tell(s.newExchange(nil, mcpwire.Tools.Method, mcpwire.Object{}).encode())
 	time.AfterFunc(s.client.timing.stuck, func() {
-		if s.usable.Err() == nil && s.replies.Load() == replies && (!s.attempts.anyBefore(silentSince) || s.link.(*stdio).hasReadNoCall()) {
+		if s.usable.Err() == nil && s.replies.Load() == replies && (!s.attempts.anyBefore(silentSince) || s.child.hasReadNoCall()) {
 			s.giveUp(fault("the MCP server stopped answering"))
 			s.child.kill() // the calls that it has not read then go to the next child
 		}

@@ -109,7 +109,7 @@ func (s *subject) session() *session {
 	if failure != nil {
 		s.t.Fatalf("no session: %+v", *failure)
 	}
-	live.release()
+	live.calls.Done()
 	return live
 }
 

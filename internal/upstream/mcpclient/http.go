@@ -6,21 +6,17 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-
+	"toolproxy/internal/mcpwire"
+	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream"
 )
 
-const (
-	sessionHeader  = "Mcp-Session-Id"
-	revisionHeader = "Mcp-Protocol-Version"
-	eventStream    = "text/event-stream"
-	// maxCookies stops a server that names a new cookie in each reply.
-	maxCookies = 100
-)
+// maxCookies stops a server that names a new cookie in each reply.
+const maxCookies = 100
 
 // httpLink is streamable HTTP, or the older HTTP+SSE, in which all replies come on one stream.
 type httpLink struct {
@@ -30,34 +26,47 @@ type httpLink struct {
 	id           atomic.Value // a string: the session's, or empty
 }
 
-func newHTTPLink(s *session, oldTransport bool) *httpLink {
+// openHTTP gives the session its link.
+func (s *session) openHTTP(oldTransport bool) *failed {
 	l := &httpLink{session: s, oldTransport: oldTransport}
 	l.endpoint.Store(s.client.config.URL)
 	l.id.Store("")
-	return l
+	if s.link = l; oldTransport {
+		return l.openOldStream()
+	}
+	return nil
 }
 
 func (l *httpLink) holdsState() bool { return l.oldTransport || l.id.Load() != "" }
 
 func (l *httpLink) send(x *exchange) {
-	request := l.newRequest(x.ctx, http.MethodPost, *x.unsent.Swap(nil))
-	if x.attempt != nil {
-		maps.Copy(request.Header, x.attempt.header)
+	request, a := l.newRequest(x.ctx, http.MethodPost, x.encode()), x.attempt
+	if a != nil {
+		for name, value := range a.traceFields {
+			request.Header.Set(name, value)
+		}
+		if name := a.tool.IdempotencyHeader; name != "" && a.input.IdempotencyKey != "" {
+			// Under its usual spelling, Idempotency-Key makes net/http resend a POST unasked.
+			request.Header[strings.ToLower(name)] = []string{a.input.IdempotencyKey}
+		}
 	}
 	if l.session.sessionless() {
 		l.session.setRoutingHeaders(request.Header, x)
 	}
-	response, sent, err := l.do(request, x.credentials, x.isWrite()) //nolint:bodyclose // each case below closes it
-	if x.sent.Store(sent); err != nil {
+	response, wasSent, err := l.do(request, x.credentials, a != nil && a.tool.Effect != tool.Read) //nolint:bodyclose // each case below closes it
+	if wasSent {
+		x.state.Store(sent)
+	}
+	if err != nil {
 		x.fail(err)
 		return
 	}
-	if x.method == initialize || x.method == discover {
+	if x.method == mcpwire.Initialize || x.method == mcpwire.Discover {
 		l.settleAt(request.URL, response)
 	}
 	switch {
 	case response.StatusCode/100 != 2:
-		x.answer(l.refusal(x, response))
+		x.refuse(l.refusal(response, x.credentials, a))
 	case l.oldTransport:
 		response.Body.Close()
 	case isEventStream(response):
@@ -71,15 +80,15 @@ func (l *httpLink) send(x *exchange) {
 // redirected to, such as from /mcp to /mcp/.
 func (l *httpLink) settleAt(asked *url.URL, response *http.Response) {
 	if !l.session.sessionless() {
-		l.id.Store(response.Header.Get(sessionHeader))
+		l.id.Store(response.Header.Get(mcpwire.SessionHeader))
 	}
 	moved := *asked
 	moved.Path, moved.RawPath = response.Request.URL.Path, response.Request.URL.RawPath
 	l.endpoint.Store(&moved)
 }
 
-func (l *httpLink) tell(message jsonrpc.Message) {
-	l.sendAndForget(l.session.alive, l.session.client.timing.request, http.MethodPost, encode(message))
+func (l *httpLink) tell(message []byte) {
+	l.sendAndForget(l.session.alive, l.session.client.timing.request, http.MethodPost, message)
 }
 
 func (l *httpLink) close() {
@@ -105,23 +114,23 @@ func (l *httpLink) newRequest(ctx context.Context, method string, body []byte) *
 	switch method {
 	case http.MethodPost:
 		request.Header.Set("Content-Type", "application/json")
-		request.Header.Set("Accept", "application/json, "+eventStream)
+		request.Header.Set("Accept", "application/json, "+mcpwire.EventStream)
 	case http.MethodGet:
-		request.Header.Set("Accept", eventStream)
+		request.Header.Set("Accept", mcpwire.EventStream)
 	}
 	if revision := l.session.revision.Load().(string); revision != "" {
-		request.Header.Set(revisionHeader, revision)
+		request.Header.Set(mcpwire.RevisionHeader, revision)
 	}
 	if id := l.id.Load().(string); id != "" {
-		request.Header.Set(sessionHeader, id)
+		request.Header.Set(mcpwire.SessionHeader, id)
 	}
 	return request
 }
 
 // do sends a request with its caller's credentials and the connection's cookies,
-// and follows a 307 or 308 within the origin. sent is about the last request,
+// and follows a 307 or 308 within the origin. wasSent is about the last request,
 // since one that was redirected has not run.
-func (l *httpLink) do(request *http.Request, with *credentials, isWrite bool) (response *http.Response, sent bool, err error) {
+func (l *httpLink) do(request *http.Request, with *credentials, isWrite bool) (response *http.Response, wasSent bool, err error) {
 	c := l.session.client
 	hop := func(r *http.Request) (response *http.Response, err error) {
 		r = r.Clone(r.Context())
@@ -131,7 +140,7 @@ func (l *httpLink) do(request *http.Request, with *credentials, isWrite bool) (r
 		for _, cookie := range cookies {
 			r.AddCookie(cookie)
 		}
-		if response, sent, err = c.pool.transport.Exchange(r, isWrite); err != nil {
+		if response, wasSent, err = c.pool.transport.Exchange(r, isWrite); err != nil {
 			return nil, err
 		}
 		if len(cookies) < maxCookies {
@@ -141,5 +150,5 @@ func (l *httpLink) do(request *http.Request, with *credentials, isWrite bool) (r
 		return response, nil
 	}
 	response, err = upstream.Redirects{KeepMethod: true}.Do(upstream.RoundTripFunc(hop), request)
-	return response, sent, err
+	return response, wasSent, err
 }

@@ -34,17 +34,16 @@ func (l *httpLink) readReply(x *exchange, response *http.Response) {
 	}
 	switch {
 	case errors.Is(err, buffer.ErrTooLarge):
-		x.answer(tooLarge(limit))
+		x.refuse(tooLarge(limit))
 	case errors.Is(err, buffer.ErrNoRoom):
 		x.fail(noRoom())
 	case err != nil:
 		x.fail(cmp.Or(context.Cause(x.caller), err))
 	default:
-		message, _ := jsonrpc.DecodeMessage(textfile.Decode(body))
-		if reply, ok := message.(*jsonrpc.Response); ok && reply.ID == x.id {
-			s.receive(reply, nil)
+		if m := parseMessage(textfile.Decode(body)); m != nil && m.Method == "" && idNumber(m.ID) == x.id {
+			s.receive(m, nil)
 		} else {
-			x.answer(l.strayReply(x, response.StatusCode, x.credentials.redactor.JSON(body)))
+			x.refuse(l.strayReply(x, response.StatusCode, x.credentials.redactor.JSON(body)))
 		}
 	}
 }
@@ -52,7 +51,7 @@ func (l *httpLink) readReply(x *exchange, response *http.Response) {
 // strayReply explains a 2xx that does not answer its request.
 func (l *httpLink) strayReply(x *exchange, status int, body []byte) *failed {
 	if rpc, unaddressed := errorIn(body); rpc != nil && unaddressed {
-		f := l.session.rpcFailure(rpc, x.attempt)
+		f := x.credentials.rpcFailure(rpc, x.attempt)
 		f.unaddressed = true
 		return f
 	}
@@ -64,35 +63,33 @@ func (l *httpLink) strayReply(x *exchange, status int, body []byte) *failed {
 // errorIn returns the JSON-RPC error in a body, or nil, and whether it names no request.
 func errorIn(body []byte) (rpc *jsonrpc.Error, unaddressed bool) {
 	envelope := mcpwire.Parse(body)
-	if json.Unmarshal(envelope["error"], &rpc) != nil {
+	if json.Unmarshal(envelope["error"], &rpc, tool.ResultOptions) != nil {
 		return nil, false
 	}
 	return rpc, !envelope.Has("id")
 }
 
 // refusal classifies a reply whose status is not 2xx, or that should have been a stream.
-func (l *httpLink) refusal(x *exchange, response *http.Response) *failed {
+func (l *httpLink) refusal(response *http.Response, with *credentials, a *attempt) *failed {
 	defer response.Body.Close()
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes)) // the status stands even if the body is cut off
-	redactor := x.credentials.redactor
-	body = redactor.JSON(body)
-	rules, arguments := x.attempt.evidence()
+	body = with.redactor.JSON(body)
+	rules, arguments := a.evidence()
 	reply := classify.Response{Status: response.StatusCode, Header: response.Header, Body: body, Arguments: arguments}
 	failure := classify.Reply(reply, rules, time.Now())
 	if failure == nil { // a rule can declare a result good, but here there is none
 		failure = cmp.Or(classify.Reply(reply, nil, time.Now()), &l.session.unreadable(string(body)).Failure)
 	}
 	explainScope(failure, response)
-	failure.Status, failure.Detail = response.StatusCode, redactor.String(failure.Detail) // it may quote a header
+	failure.Status, failure.Detail = response.StatusCode, with.redactor.String(failure.Detail) // it may quote a header
 	f := &failed{Failure: *failure, words: string(body)}
 	rpc, _ := errorIn(body)
 	if rpc != nil {
 		f.words = rpc.Message
 	}
 	if rpc != nil && f.Delivery == tool.Refused {
-		if f.rpc = rpc; l.session.needsUser(rpc) != nil {
-			return l.session.rpcFailure(rpc, x.attempt)
-		}
+		f.rpc = rpc
+		return cmp.Or(needsUser(rpc), f)
 	}
 	return f
 }
@@ -114,5 +111,5 @@ func explainScope(f *tool.Failure, response *http.Response) {
 
 func isEventStream(response *http.Response) bool {
 	kind, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
-	return response.StatusCode/100 == 2 && kind == eventStream
+	return response.StatusCode/100 == 2 && kind == mcpwire.EventStream
 }

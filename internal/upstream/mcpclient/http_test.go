@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -152,6 +153,24 @@ func TestSilentNoticeStreamHoldsUpNothing(t *testing.T) {
 	s.value("echo", arguments{})
 }
 
+func TestAReplyNeedNotBeTidy(t *testing.T) {
+	deep := strings.Repeat("[", 2000) + strings.Repeat("]", 2000)
+	for reply, want := range map[string]string{
+		`{"jsonrpc":"2.0","id":ID.0,"result":{"structuredContent":1}}`:            "1",
+		`{"jsonrpc":"2.0","id":ID,"error":null,"result":{"structuredContent":2}}`: "2",
+		`{"jsonrpc":"2.0","id":ID,"result":{"structuredContent":3}} done`:         "3",
+		`{"jsonrpc":"2.0","id":ID,"result":{"structuredContent":` + deep + `}}`:   deep,
+	} {
+		s := connect(t, httpUpstream(t, &fake{before: func(w http.ResponseWriter, _ *http.Request, m message) bool {
+			if m.Method == mcpwire.CallTool {
+				io.WriteString(w, strings.Replace(reply, "ID", string(m.ID), 1))
+			}
+			return m.Method == mcpwire.CallTool
+		}}))
+		equal(t, "result", s.value("echo", arguments{}), want)
+	}
+}
+
 func TestHangingUpSparesTheSession(t *testing.T) {
 	server := &fake{}
 	s := connect(t, httpUpstream(t, server))
@@ -182,12 +201,12 @@ func TestHeaders(t *testing.T) {
 	request, _ := s.Prepare(write, upstream.Input{Client: s.caller, Arguments: []byte("{}"), IdempotencyKey: "k1"})
 	request.Send(t.Context(), tool.Trace{Parent: "00-1-2-01"})
 	for name, want := range map[string]string{
-		"Idempotency-Key": "k1", "Traceparent": "00-1-2-01", "X-Api-Key": secret, sessionHeader: "1", revisionHeader: "2025-03-26",
+		"Idempotency-Key": "k1", "Traceparent": "00-1-2-01", "X-Api-Key": secret, mcpwire.SessionHeader: "1", mcpwire.RevisionHeader: "2025-03-26",
 	} {
 		equal(t, name, call.Load().(http.Header).Get(name), want)
 	}
 	s.Close()
-	equal(t, "the session that was ended", end.Load().(http.Header).Get(sessionHeader), "1")
+	equal(t, "the session that was ended", end.Load().(http.Header).Get(mcpwire.SessionHeader), "1")
 }
 
 func TestHandshakeFollowsRedirectsWithinTheOrigin(t *testing.T) {
@@ -245,7 +264,7 @@ func TestABlipDoesNotFailTheSingleClientsHandshake(t *testing.T) {
 	for blips, fails := range map[int32]bool{2: false, 100: true} {
 		var handshakes atomic.Int32
 		u := httpUpstream(t, &fake{before: func(w http.ResponseWriter, _ *http.Request, m message) bool {
-			down := m.Method == initialize && handshakes.Add(1) <= blips
+			down := m.Method == mcpwire.Initialize && handshakes.Add(1) <= blips
 			if down {
 				w.WriteHeader(http.StatusBadGateway)
 			}

@@ -32,10 +32,10 @@ func (k *keyCache) expire() { k.changes.Add(1) }
 func (v Server) Keys(list mcpwire.List) (keys []string) {
 	ctx, cancel := context.WithTimeout(context.Background(), keysWait)
 	defer cancel()
-	if c := v.pool.own(v.caller, v.session); c != nil {
+	if c := v.own(); c != nil {
 		return c.keysOf(ctx, list)
 	}
-	v.pool.withSession(ctx, v.caller, v.session, func(s *session) { keys = s.client.keysOf(ctx, list) })
+	v.withSession(ctx, func(s *session) { keys = s.client.keysOf(ctx, list) })
 	return keys
 }
 
@@ -47,14 +47,11 @@ func (c *Client) keysOf(ctx context.Context, list mcpwire.List) []string {
 		return known.keys
 	}
 	known.read, known.changes = time.Now(), c.keys.changes.Load()
-	if entries, _, err := s.listAll(ctx, list); err == nil {
+	if entries, _, f := s.listAll(ctx, list); f == nil {
 		known.keys = nil
 		for _, entry := range entries {
 			known.keys = append(known.keys, mcpwire.Parse(entry).Text(list.Key))
 		}
-	}
-	if c.keys.lists == nil {
-		c.keys.lists = map[mcpwire.List]listedKeys{}
 	}
 	c.keys.lists[list] = known
 	return known.keys

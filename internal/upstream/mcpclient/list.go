@@ -51,7 +51,7 @@ func (p *Pool) ListFor(caller *tool.Client, session string) (list *List, current
 
 // Connect waits until a caller's connection has listed its tools, or says why it cannot.
 func (p *Pool) Connect(ctx context.Context, caller *tool.Client, conversation string) *tool.Failure {
-	return p.withSession(ctx, caller, conversation, func(s *session) {
+	return p.For(caller, conversation, "").withSession(ctx, func(s *session) {
 		if c := s.client; c.listedWith.Load() != c.credentials.Load() {
 			_ = c.learnTools(ctx, s) // a new token may show other tools; if it shows none, the user's last list stands
 		}
@@ -71,11 +71,9 @@ func (c *Client) learnTools(ctx context.Context, s *session) *failed {
 	ctx, cancel := context.WithTimeout(ctx, pagesTimeouts*c.timing.request)
 	defer cancel()
 	with := c.credentials.Load()
-	entries, warnings, err := s.listAll(ctx, mcpwire.Tools)
-	if err != nil {
-		if f := asFailed(err, true); f.code() != jsonrpc.CodeMethodNotFound || s.handshake.Capabilities.Has("tools") {
-			return f
-		}
+	entries, warnings, f := s.listAll(ctx, mcpwire.Tools)
+	if f != nil && (f.code() != jsonrpc.CodeMethodNotFound || s.handshake.Capabilities.Has("tools")) {
+		return f
 	}
 	c.listedWith.Store(with)
 	digest := sha256.Sum256(mcpwire.Encode(entries))
@@ -161,18 +159,18 @@ func (l *List) add(s *session, entry jsontext.Value) error {
 }
 
 // listAll reads a list to its last page, or until it has to stop and warn.
-func (s *session) listAll(ctx context.Context, list mcpwire.List) (entries []jsontext.Value, warnings []string, _ error) {
+func (s *session) listAll(ctx context.Context, list mcpwire.List) (entries []jsontext.Value, warnings []string, _ *failed) {
 	params, followed := mcpwire.Object{}, map[string]bool{}
 	for room := s.client.options.MaxReplyBytes(); ; {
-		page, err := s.ownRequest(ctx, list.Method, params)
+		page, f := s.ownRequest(ctx, list.Method, params)
 		items := page.Items(list.Field)
 		// An empty cursor is a cursor like any other, but some servers send it for
 		// none, and then refuse it or start again.
-		if params.Has("cursor") && params.Text("cursor") == "" && (rpcError(err) != nil || startAlike(items, entries)) {
-			return entries, nil, nil //nolint:nilerr // the refusal is the end of the list
+		if params.Has("cursor") && params.Text("cursor") == "" && (f != nil && f.rpc != nil || startAlike(items, entries)) {
+			return entries, nil, nil
 		}
-		if err != nil {
-			return nil, nil, err
+		if f != nil {
+			return nil, nil, f
 		}
 		if page.Has(list.Field) && page[list.Field].Kind() != '[' {
 			return nil, nil, s.unreadable(string(page[list.Field]))

@@ -51,7 +51,7 @@ func TestALostSessionIsRemadeHoweverItIsTold(t *testing.T) {
 		t.Run(fmt.Sprint(c.refusal), func(t *testing.T) {
 			var forgotten atomic.Int32 // sessions up to this one
 			server := &fake{before: func(w http.ResponseWriter, r *http.Request, m message) bool {
-				id, err := strconv.Atoi(r.Header.Get(sessionHeader))
+				id, err := strconv.Atoi(r.Header.Get(mcpwire.SessionHeader))
 				lost := err == nil && id <= int(forgotten.Load())
 				if lost && r.Method == http.MethodDelete {
 					t.Error("the forgotten session's id was used again")

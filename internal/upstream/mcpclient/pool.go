@@ -7,7 +7,6 @@
 package mcpclient
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"sync"
@@ -18,6 +17,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"toolproxy/internal/config"
+	"toolproxy/internal/mcpwire"
 	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream"
 )
@@ -33,8 +33,8 @@ type Shared struct {
 	OneClient atomic.Bool
 
 	audience atomic.Pointer[Audience]
-	sessions atomic.Uint64 // how many there have been
-	visits   visits
+	sessions atomic.Uint64                  // how many there have been
+	visits   mcpwire.Recent[uint64, uint64] // the serial of the session that last served each caller
 }
 
 // Pool is one MCP upstream, with its callers' connections.
@@ -44,12 +44,14 @@ type Pool struct {
 	shared     *Shared
 	timing     timing
 	log        *zap.Logger
-	serverLog  serverLog
 	transport  *upstream.Transport // nil for a child
 	configured *credentials
 	onList     func()
 	tried      chan struct{}
 	running    sync.WaitGroup // the clients
+
+	logRate      *rate.Limiter // for the server's own words
+	linesDropped atomic.Int64
 
 	// These are what a connection is told before anyone has used it, and so what any caller may see.
 	handshake atomic.Pointer[Handshake]
@@ -81,8 +83,8 @@ func newPool(u *config.Upstream, o upstream.Options, shared *Shared, onList func
 	p := &Pool{
 		config: u, options: o, shared: shared, timing: t, onList: onList, log: o.Log.With(zap.String("upstream", u.Name)),
 		configured: &credentials{config: u, redactor: o.Redactor}, tried: make(chan struct{}), clients: map[string]*Client{},
+		logRate: rate.NewLimiter(10, 100),
 	}
-	p.serverLog.limiter = rate.NewLimiter(10, 100)
 	if !p.hasChild() {
 		cookieless := *u // a configured cookie must join the server's own, not replace them
 		cookieless.Header = maps.Clone(u.Header)
@@ -263,21 +265,6 @@ func (p *Pool) EndSession(caller *tool.Client, session string) {
 	if c := p.clients[scope]; c != nil && scope != p.scopeOf(caller, "") {
 		p.remove(c)
 	}
-}
-
-// withSession runs use on a caller's session, which it waits for, or says why there is none.
-func (p *Pool) withSession(ctx context.Context, caller *tool.Client, conversation string, use func(*session)) *tool.Failure {
-	c, _, failure := p.hold(caller, conversation)
-	if failure != nil {
-		return failure
-	}
-	defer p.release(c)
-	s, failure := c.acquire(ctx)
-	if failure == nil {
-		defer s.release()
-		use(s)
-	}
-	return failure
 }
 
 // Close ends every connection, and returns when the children and all that they started are gone.

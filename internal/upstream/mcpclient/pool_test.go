@@ -228,7 +228,7 @@ func TestARemoteServerGetsEachUsersOwnTokenAndCookies(t *testing.T) {
 	server.before = func(w http.ResponseWriter, r *http.Request, m message) bool {
 		token := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
 		user, _, _ := strings.Cut(token, "-")
-		if owner, _ := users.LoadOrStore(r.Header.Get(sessionHeader), user); r.Header.Get(sessionHeader) != "" && owner != user || r.URL.Query().Get("key") != token {
+		if owner, _ := users.LoadOrStore(r.Header.Get(mcpwire.SessionHeader), user); r.Header.Get(mcpwire.SessionHeader) != "" && owner != user || r.URL.Query().Get("key") != token {
 			t.Errorf("%s came in %v's session, with the query %s", token, owner, r.URL.RawQuery)
 		}
 		cookie, _ := r.Cookie("node")
@@ -236,7 +236,7 @@ func TestARemoteServerGetsEachUsersOwnTokenAndCookies(t *testing.T) {
 		case strings.Contains(token, "dead"):
 			refusals.Add(1)
 			w.WriteHeader(http.StatusUnauthorized)
-		case m.Method == initialize || m.Method == discover:
+		case m.Method == mcpwire.Initialize || m.Method == mcpwire.Discover:
 			http.SetCookie(w, &http.Cookie{Name: "node", Value: user})
 			return false
 		case cookie == nil || cookie.Value != user || !strings.Contains(r.Header.Get("Cookie"), "fixed=1"):

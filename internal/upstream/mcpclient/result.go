@@ -30,12 +30,11 @@ func (s *session) readResult(raw mcpwire.Object, a *attempt) (tool.Result, *tool
 	if json.Unmarshal(r.Content, &blocks, tool.ResultOptions) != nil {
 		return tool.Result{}, &s.unreadable(string(raw.JSON())).Failure
 	}
-	reply := classify.ToolReply{IsError: raw.IsTrue("isError"), Arguments: a.arguments}
+	reply := classify.ToolReply{IsError: raw.IsTrue("isError"), Arguments: a.input.Arguments}
 	var texts []string
 	for _, b := range blocks {
 		if b.isText() {
-			text, _ := jsontext.AppendUnquote(nil, b.Text) // it came from the decoder
-			texts = append(texts, string(text))
+			texts = append(texts, mcpwire.Text(b.Text))
 		}
 	}
 	reply.Text = strings.Join(texts, "\n")
@@ -47,11 +46,10 @@ func (s *session) readResult(raw mcpwire.Object, a *attempt) (tool.Result, *tool
 	default:
 		r.Value = r.Content
 	}
-	meta := raw.Object("_meta")
-	if delete(meta, mcp.MetaKeyServerInfo); len(meta) > 0 {
+	if meta := raw.Object("_meta").Without(mcp.MetaKeyServerInfo); len(meta) > 0 {
 		r.Meta = meta.JSON()
 	}
-	failure := classify.ToolResult(reply, a.rules, time.Now())
+	failure := classify.ToolResult(reply, a.tool.Errors, time.Now())
 	if failure == nil {
 		return r, nil
 	}

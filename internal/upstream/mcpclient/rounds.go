@@ -2,7 +2,6 @@ package mcpclient
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -21,18 +20,16 @@ import (
 const maxRounds = 32
 
 // converse sends a request until the server has what it needs, and returns its final result.
-func (s *session) converse(a *attempt, method string, params mcpwire.Object) (mcpwire.Object, error) {
+func (s *session) converse(a *attempt, params mcpwire.Object) (mcpwire.Object, *failed) {
 	var kind string
 	for range maxRounds {
-		result, err := s.request(a.ctx, a, method, params)
-		if !a.acceptsTask && requiresTasks(err) {
+		result, f := s.request(a.ctx, a, a.method, params)
+		switch kind = result.Text("resultType"); {
+		case !a.acceptsTask && requiresTasks(f):
 			a.acceptsTask = true
 			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		switch kind = result.Text("resultType"); {
+		case f != nil:
+			return nil, f
 		case kind == "task":
 			return s.awaitTask(a, result)
 		case a.acceptsTask && result.Has("task"):
@@ -42,13 +39,11 @@ func (s *session) converse(a *attempt, method string, params mcpwire.Object) (mc
 		case kind != "input_required":
 			return nil, unfinished(kind)
 		}
-		delete(params, "inputResponses")
-		delete(params, "requestState")
-		if result.Has("requestState") {
+		if params.Without("inputResponses", "requestState"); result.Has("requestState") {
 			params["requestState"] = result["requestState"]
 		}
-		if err := s.answerInputRequests(a, result, params, tool.Refused); err != nil {
-			return nil, err
+		if f := s.answerInputRequests(a, result, params, tool.Refused); f != nil {
+			return nil, f
 		}
 	}
 	return nil, unfinished(kind)
@@ -60,15 +55,14 @@ func unfinished(resultType string) *failed {
 	}}
 }
 
-func requiresTasks(err error) bool {
-	refusal := rpcError(err)
-	return refusal != nil && refusal.Code == mcp.CodeMissingRequiredClientCapabilities &&
-		mcpwire.Parse(refusal.Data).Object("requiredCapabilities").Object("extensions").Has(mcpwire.TasksExtension)
+func requiresTasks(f *failed) bool {
+	return f.code() == mcp.CodeMissingRequiredClientCapabilities &&
+		mcpwire.Parse(f.rpc.Data).Object("requiredCapabilities").Object("extensions").Has(mcpwire.TasksExtension)
 }
 
 // answerInputRequests puts the requests in a result to the attempt's client, and
-// adds the answers to params. If there are none, the call has come as far as delivery.
-func (s *session) answerInputRequests(a *attempt, result, params mcpwire.Object, delivery tool.Delivery) error {
+// adds the answers to params. If none comes, the call has come as far as delivery.
+func (s *session) answerInputRequests(a *attempt, result, params mcpwire.Object, delivery tool.Delivery) *failed {
 	var requests map[string]tool.Message
 	if result.Has("inputRequests") && json.Unmarshal(result["inputRequests"], &requests) != nil {
 		return s.unreadable(string(result["inputRequests"]))
@@ -77,24 +71,22 @@ func (s *session) answerInputRequests(a *attempt, result, params mcpwire.Object,
 		return nil
 	}
 	defer upstream.PauseTimeout(a.ctx)()
-	answers, err := s.ask(a.ctx, a.peer, requests)
+	answers, err := s.ask(a.ctx, a.input.Peer, requests)
 	if err != nil {
-		return &failed{Failure: *questionOf(requests).failure(delivery)}
+		return &failed{Failure: *unanswered(wordsOfAll(requests), delivery)}
 	}
 	params.Set("inputResponses", answers)
 	return nil
 }
 
 // awaitTask follows a task that the server has started, and returns its result.
-func (s *session) awaitTask(a *attempt, task mcpwire.Object) (result mcpwire.Object, err error) {
-	a.task.Store(new(task.Text("taskId")))
-	named := func() mcpwire.Object { return mcpwire.Object{}.Set("taskId", task.Text("taskId")) }
+func (s *session) awaitTask(a *attempt, task mcpwire.Object) (result mcpwire.Object, f *failed) {
+	a.task.Store(task.Text("taskId"))
 	if s.sessionless() {
-		result, err = s.pollTask(a, task, named)
+		result, f = s.pollTask(a, pollInterval(task["pollIntervalMs"]))
 	} else {
-		result, err = s.fetchTask(a, task, named)
+		result, f = s.fetchTask(a, pollInterval(task["pollInterval"]))
 	}
-	f, _ := errors.AsType[*failed](err)
 	if f == nil {
 		return result, nil
 	}
@@ -102,33 +94,34 @@ func (s *session) awaitTask(a *attempt, task mcpwire.Object) (result mcpwire.Obj
 	if f.sessionLost = false; f.Delivery == tool.Unsent || f.Delivery == tool.Refused {
 		f.Delivery = tool.Uncertain
 	}
-	go func() { _, _ = s.ownRequest(s.alive, "tasks/cancel", named()) }() // it may have ended already
+	go s.ownRequest(s.alive, "tasks/cancel", a.taskParams()) //nolint:errcheck // it may have ended already
 	return nil, f
 }
 
+func (a *attempt) taskParams() mcpwire.Object { return mcpwire.Object{}.Set("taskId", a.task.Load()) }
+
 // fetchTask is for the revision in which tasks/result waits for the end. It polls
 // meanwhile, since a task that is still working should not time out.
-func (s *session) fetchTask(a *attempt, task mcpwire.Object, named func() mcpwire.Object) (mcpwire.Object, error) {
+func (s *session) fetchTask(a *attempt, interval time.Duration) (mcpwire.Object, *failed) {
 	ctx, stopPolling := context.WithCancel(a.ctx)
 	defer stopPolling()
 	go func() {
-		for clock.Sleep(ctx, pollInterval(task["pollInterval"])) {
-			if state, err := s.ownRequest(ctx, "tasks/get", named()); err == nil && state.Text("status") == "working" {
+		for clock.Sleep(ctx, interval) {
+			if state, _ := s.ownRequest(ctx, "tasks/get", a.taskParams()); state.Text("status") == "working" {
 				upstream.RestartTimeout(ctx)
 			}
 		}
 	}()
-	result, err := s.request(a.ctx, a, "tasks/result", named())
-	dropRelatedTask(result)
-	return result, err
+	result, f := s.request(a.ctx, a, "tasks/result", a.taskParams())
+	return withoutRelatedTask(result), f
 }
 
 // pollTask is for the tasks extension, in which the task's state holds its result.
-func (s *session) pollTask(a *attempt, task mcpwire.Object, named func() mcpwire.Object) (mcpwire.Object, error) {
-	for interval := task["pollIntervalMs"]; ; {
-		state, err := s.request(a.ctx, a, "tasks/get", named())
-		if err != nil {
-			return nil, err
+func (s *session) pollTask(a *attempt, interval time.Duration) (mcpwire.Object, *failed) {
+	for {
+		state, f := s.request(a.ctx, a, "tasks/get", a.taskParams())
+		if f != nil {
+			return nil, f
 		}
 		upstream.RestartTimeout(a.ctx)
 		switch state.Text("status") {
@@ -136,21 +129,21 @@ func (s *session) pollTask(a *attempt, task mcpwire.Object, named func() mcpwire
 		case "completed":
 			return state.Object("result"), nil
 		case "input_required":
-			update := named()
-			if err := s.answerInputRequests(a, state, update, tool.Reported); err != nil {
-				return nil, err
+			update := a.taskParams()
+			if f := s.answerInputRequests(a, state, update, tool.Reported); f != nil {
+				return nil, f
 			}
-			if _, err := s.request(a.ctx, a, "tasks/update", update); err != nil {
-				return nil, err
+			if _, f := s.request(a.ctx, a, "tasks/update", update); f != nil {
+				return nil, f
 			}
 		case "failed":
 			cause := &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: state.Text("statusMessage")}
 			_ = json.Unmarshal(state["error"], cause) // without one, the status message says why
-			return nil, s.rpcFailure(cause, a)
+			return nil, a.credentials.rpcFailure(cause, a)
 		default:
 			return nil, unfinished(state.Text("status") + " " + state.Text("statusMessage"))
 		}
-		clock.Sleep(a.ctx, pollInterval(interval)) // if the attempt has ended, the next request says so
+		clock.Sleep(a.ctx, interval) // if the attempt has ended, the next request says so
 	}
 }
 
@@ -161,10 +154,7 @@ func pollInterval(wish jsontext.Value) time.Duration {
 	return time.Duration(min(max(milliseconds, 50), 2000)) * time.Millisecond
 }
 
-// dropRelatedTask removes the id of the server's task, which means nothing to the proxy's client.
-func dropRelatedTask(message mcpwire.Object) {
-	if meta := message.Object("_meta"); meta.Has(mcpwire.RelatedTask) {
-		delete(meta, mcpwire.RelatedTask)
-		message.Set("_meta", meta)
-	}
+// withoutRelatedTask removes the id of the server's task, which means nothing to the proxy's client.
+func withoutRelatedTask(body mcpwire.Object) mcpwire.Object {
+	return body.Put("_meta", body.Object("_meta").Without(mcpwire.RelatedTask))
 }

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-
 	"toolproxy/internal/clock"
 	"toolproxy/internal/mcpwire"
 	"toolproxy/internal/tool"
@@ -36,10 +34,27 @@ func (p *Pool) For(caller *tool.Client, session, prefix string) Server {
 	}
 }
 
+func (v Server) own() *Client { return v.pool.own(v.caller, v.session) }
+
+// withSession runs use on the caller's session, which it waits for, or says why there is none.
+func (v Server) withSession(ctx context.Context, use func(*session)) *tool.Failure {
+	c, _, failure := v.pool.hold(v.caller, v.session)
+	if failure != nil {
+		return failure
+	}
+	defer v.pool.release(c)
+	s, failure := c.acquire(ctx)
+	if failure == nil {
+		defer s.calls.Done()
+		use(s)
+	}
+	return failure
+}
+
 // Handshake returns what the server last said to this caller, or would say. It is empty if that is not known.
 func (v Server) Handshake() Handshake {
 	h := v.pool.handshake.Load()
-	if c := v.pool.own(v.caller, v.session); c != nil && c.handshake.Load() != nil {
+	if c := v.own(); c != nil && c.handshake.Load() != nil {
 		h = c.handshake.Load()
 	}
 	if h == nil {
@@ -57,7 +72,7 @@ func (v Server) Attach(ctx context.Context, peer *tool.Peer) error {
 		signal(c.attached)
 	}
 	for tries := 1; ; tries++ {
-		switch failure := v.pool.withSession(ctx, v.caller, v.session, func(*session) {}); {
+		switch failure := v.withSession(ctx, func(*session) {}); {
 		case failure == nil || failure.Rule == upstream.SignInRule:
 			return nil
 		case v.pool.hasChild() || failure.Type != tool.Transient && failure.Type != tool.Server || tries >= maxAttachTries || !clock.Sleep(ctx, v.pool.timing.minBackoff):
@@ -68,39 +83,22 @@ func (v Server) Attach(ctx context.Context, peer *tool.Peer) error {
 
 // Tell passes on a message of the single client's that concerns the whole
 // session, such as that its roots have changed.
-func (v Server) Tell(ctx context.Context, m tool.Message) {
+func (v Server) Tell(ctx context.Context, method string, params mcpwire.Object) {
 	switch s := v.liveSession(); {
 	case s == nil || s.sessionless():
-	case strings.HasPrefix(m.Method, "notifications/"):
-		s.link.tell(&jsonrpc.Request{Method: m.Method, Params: []byte(m.Params)})
+	case strings.HasPrefix(method, "notifications/"):
+		s.link.tell(mcpwire.Request(nil, method, params))
 	default:
-		_, _ = s.ownRequest(ctx, m.Method, mcpwire.Parse(m.Params)) // the client has the proxy's answer
+		_, _ = s.ownRequest(ctx, method, params) // the client has the proxy's answer
 	}
 }
 
 // liveSession returns the caller's session without a hold on it, or nil.
 func (v Server) liveSession() *session {
-	if c := v.pool.own(v.caller, v.session); c != nil {
+	if c := v.own(); c != nil {
 		return c.liveSession()
 	}
 	return nil
-}
-
-// SyncSubscriptions makes the subscriptions on the caller's connection those of the
-// audience. It returns the server's refusal of the URI that has just been added, if any.
-func (v Server) SyncSubscriptions(ctx context.Context, added string) error {
-	c := v.pool.find(v.scope)
-	if added != "" || c == nil && len(v.pool.subscriptions(v.scope)) > 0 {
-		failure := v.pool.withSession(ctx, v.caller, v.session, func(*session) {})
-		// On a connection that is down, the next session starts with them.
-		if c = v.pool.own(v.caller, v.session); c == nil {
-			return errors.New(describe(failure))
-		}
-	}
-	if c == nil {
-		return nil
-	}
-	return c.syncSubscriptions(ctx, added)
 }
 
 // HasPageAtEmptyCursor reports whether the server means its empty cursor as one,
@@ -110,10 +108,10 @@ func (v Server) HasPageAtEmptyCursor(ctx context.Context, list mcpwire.List) boo
 	if s == nil {
 		return false
 	}
-	page, err := s.ownRequest(ctx, list.Method, mcpwire.Object{}.Set("cursor", ""))
-	if err != nil {
+	page, f := s.ownRequest(ctx, list.Method, mcpwire.Object{}.Set("cursor", ""))
+	if f != nil {
 		return false
 	}
-	first, err := s.ownRequest(ctx, list.Method, mcpwire.Object{})
-	return err == nil && len(page.Items(list.Field)) > 0 && !startAlike(page.Items(list.Field), first.Items(list.Field))
+	first, f := s.ownRequest(ctx, list.Method, mcpwire.Object{})
+	return f == nil && len(page.Items(list.Field)) > 0 && !startAlike(page.Items(list.Field), first.Items(list.Field))
 }

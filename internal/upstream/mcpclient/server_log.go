@@ -4,12 +4,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
-	"golang.org/x/time/rate"
 
 	"toolproxy/internal/classify"
 	"toolproxy/internal/redact"
@@ -19,20 +16,16 @@ import (
 // shown, so that the cut leaves no half of a credential in sight.
 const maxLineBytes = 16 << 10
 
-// serverLog holds a server's own words to a rate that cannot drown the log.
-type serverLog struct {
-	limiter *rate.Limiter
-	dropped atomic.Int64
-}
+const maxLastLines = 20
 
+// logWords holds a server's own words to a rate that cannot drown the log.
 func (c *Client) logWords(level zapcore.Level, what string, text []byte) {
-	l := &c.pool.serverLog
-	if !l.limiter.Allow() {
-		l.dropped.Add(1)
+	if !c.pool.logRate.Allow() {
+		c.pool.linesDropped.Add(1)
 		return
 	}
 	fields := []zap.Field{zap.String("text", printable(text, c.redactor()))}
-	if dropped := l.dropped.Swap(0); dropped > 0 {
+	if dropped := c.pool.linesDropped.Swap(0); dropped > 0 {
 		fields = append(fields, zap.Int64("lines_dropped", dropped))
 	}
 	c.log.Log(level, what, fields...)
@@ -45,24 +38,22 @@ func printable(text []byte, redactor *redact.Redactor) string {
 // lastLines keeps a child's last lines, which often say why it did not start.
 type lastLines struct {
 	mu    sync.Mutex
-	lines [20][]byte
-	count int
+	lines [][]byte
 }
 
 func (l *lastLines) add(line []byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	slot := &l.lines[l.count%len(l.lines)]
-	*slot = append((*slot)[:0], line[:min(len(line), maxLineBytes)]...)
-	l.count++
+	l.lines = append(l.lines, slices.Clone(line[:min(len(line), maxLineBytes)]))
+	l.lines = l.lines[max(0, len(l.lines)-maxLastLines):]
 }
 
 // all returns the lines, masked, with the oldest first.
 func (l *lastLines) all(redactor *redact.Redactor) (lines []string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for i := max(0, l.count-len(l.lines)); i < l.count; i++ {
-		lines = append(lines, printable(l.lines[i%len(l.lines)], redactor))
+	for _, line := range l.lines {
+		lines = append(lines, printable(line, redactor))
 	}
 	return lines
 }
@@ -78,14 +69,4 @@ func (l *lastLines) text(redactor *redact.Redactor) string {
 		text = line + " | " + text
 	}
 	return strings.TrimSuffix(text, " | ")
-}
-
-// readThrottle slows the reading of lines that nobody asked for, so that a flood
-// blocks the child instead of taking a core from the proxy.
-type readThrottle struct{ lines int }
-
-func (b *readThrottle) apply() {
-	if b.lines++; b.lines%1024 == 0 {
-		time.Sleep(5 * time.Millisecond)
-	}
 }

@@ -24,75 +24,69 @@ var errUnsupported = &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "
 
 // serve answers a request of the server's in the background. origin is the
 // attempt on whose own stream it came, or nil.
-func (s *session) serve(request *jsonrpc.Request, origin *attempt) {
+func (s *session) serve(m *incoming, origin *attempt) {
 	if s.serving.Add(1) > maxServerRequests {
 		s.serving.Add(-1)
 		return
 	}
-	params := mcpwire.Parse(s.redact(request.Params))
+	params := mcpwire.Parse(s.redact(m.Params))
 	candidates := []*attempt{origin}
 	if origin == nil {
 		candidates = s.attempts.candidates(params.Object("_meta").Object(mcpwire.RelatedTask).Text("taskId"))
 	}
-	dropRelatedTask(params)
 	ctx, cancel := context.WithCancel(s.alive)
-	s.cancelRequest.Store(request.ID, cancel)
+	s.cancelRequest.Store(string(m.ID), cancel)
 	go func() {
 		defer s.serving.Add(-1)
-		defer s.cancelRequest.Delete(request.ID)
+		defer s.cancelRequest.Delete(string(m.ID))
 		defer cancel()
-		result, err := s.answer(ctx, tool.Message{Method: request.Method, Params: params.JSON()}, candidates)
-		if ctx.Err() != nil {
-			return
+		result, err := s.answer(ctx, tool.Message{Method: m.Method, Params: withoutRelatedTask(params).JSON()}, candidates)
+		if ctx.Err() == nil {
+			s.link.tell(mcpwire.Response(m.ID, result, err))
 		}
-		response := &jsonrpc.Response{ID: request.ID, Result: []byte(result)}
-		if err != nil {
-			response.Error = cmp.Or(rpcError(err), &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: "no answer came: " + err.Error()})
-		}
-		s.link.tell(response)
 	}()
 }
 
 // answer gets the answer from the client whose call caused the request, and from no other.
 func (s *session) answer(ctx context.Context, request tool.Message, candidates []*attempt) (jsontext.Value, error) {
-	requests := map[string]tool.Message{"input": request}
+	isQuestion := request.Method == mcpwire.Elicit
 	switch {
 	case request.Method == "ping":
 		return mcpwire.Empty(), nil
-	case request.Method != mcpwire.Elicit && s.peer == nil:
+	case !isQuestion && s.peer == nil:
 		return nil, errUnsupported
 	}
 	for _, a := range candidates {
 		defer upstream.PauseTimeout(a.ctx)()
 	}
 	running, oneClient := narrowToOneClient(ctx, candidates)
-	asked := &question{} // its words stay out of calls that may not have caused it
-	if oneClient && len(running) == 1 {
-		asked = questionOf(requests)
+	requests, words := map[string]tool.Message{"input": request}, new("")
+	if oneClient && len(running) == 1 { // the words stay out of calls that may not have caused them
+		*words = wordsOfAll(requests)
 	}
 	var answers map[string]jsontext.Value
 	err := tool.ErrUnreachable
 	if oneClient {
-		answers, err = s.askCallers(ctx, running, requests, asked)
-	}
-	if err != nil && ctx.Err() == nil && request.Method == mcpwire.Elicit {
 		for _, a := range running {
-			a.unanswered.Store(asked)
+			if isQuestion {
+				a.question.Store(words)
+				defer a.clearQuestion(words)
+			}
+		}
+		answers, err = s.askCallers(ctx, running, requests)
+	}
+	if err != nil && ctx.Err() == nil && isQuestion {
+		for _, a := range running {
+			a.unanswered.Store(words)
 		}
 	}
 	return answers["input"], err
 }
 
 // askCallers asks the one client that has made all these attempts.
-func (s *session) askCallers(ctx context.Context, running []*attempt, requests map[string]tool.Message, asked *question) (map[string]jsontext.Value, error) {
-	for _, a := range running {
-		if requests["input"].Method == mcpwire.Elicit {
-			a.question.Store(asked)
-			defer a.clearQuestion(asked)
-		}
-	}
+func (s *session) askCallers(ctx context.Context, running []*attempt, requests map[string]tool.Message) (map[string]jsontext.Value, error) {
 	// A server with a single client may ask it anything, whether or not a call is running.
-	if s.peer != nil && s.peer.Ask != nil && (len(running) == 0 || running[0].connection() == s.peer.Connection) {
+	if s.peer != nil && s.peer.Ask != nil && (len(running) == 0 || running[0].connection == s.peer.Connection) {
 		return s.ask(ctx, s.peer, requests)
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -107,7 +101,7 @@ func (s *session) askCallers(ctx context.Context, running []*attempt, requests m
 		}
 	}()
 	for _, a := range running {
-		if answers, err := s.ask(ctx, a.peer, requests); !errors.Is(err, tool.ErrUnreachable) {
+		if answers, err := s.ask(ctx, a.input.Peer, requests); !errors.Is(err, tool.ErrUnreachable) {
 			return answers, err
 		}
 	}
@@ -124,40 +118,58 @@ func (s *session) ask(ctx context.Context, peer *tool.Peer, requests map[string]
 		if !mcpwire.Supports(peer.Capabilities, request) || request.Method != mcpwire.Elicit && !s.client.isSingle() {
 			return nil, errUnsupported
 		}
-		s.signIns.add(mcpwire.Parse(request.Params), peer)
+		s.noteSignIn(request.Params, peer)
 	}
 	return peer.Ask(ctx, requests)
 }
 
-// question is what a server has asked of a call's user. It is empty if it may be another call's.
-type question struct{ text string }
-
-func questionOf(requests map[string]tool.Message) *question {
-	var texts []string
-	for _, key := range slices.Sorted(maps.Keys(requests)) {
-		params := mcpwire.Parse(requests[key].Params)
-		texts = append(texts, cmp.Or(wordsOf(params), requests[key].Method))
+// passOnRefusal gives the server's error to the MCP client that made the call, if one did.
+func (s *session) passOnRefusal(peer *tool.Peer, rpc *jsonrpc.Error) {
+	if peer == nil || peer.Refused == nil {
+		return
 	}
-	return &question{classify.Detail(strings.Join(texts, " "))}
+	for _, elicitation := range mcpwire.Parse(rpc.Data).Items("elicitations") {
+		s.noteSignIn(elicitation, peer)
+	}
+	peer.Refused(rpc)
+}
+
+// noteSignIn records who is to hear when an elicitation by URL is complete, and
+// returns who was before. That notice is optional, so a client copes if it is forgotten.
+func (s *session) noteSignIn(elicitation jsontext.Value, peer *tool.Peer) *tool.Peer {
+	id := mcpwire.Parse(elicitation).Text("elicitationId")
+	if id == "" {
+		return nil
+	}
+	return s.signIns.Update(id, maxServerRequests, func(*tool.Peer) *tool.Peer { return peer })
 }
 
 // wordsOf returns an elicitation's message, and its URL if it has one.
-func wordsOf(elicitation mcpwire.Object) string {
-	return strings.TrimSpace(elicitation.Text("message") + " " + elicitation.Text("url"))
+func wordsOf(elicitation jsontext.Value) string {
+	params := mcpwire.Parse(elicitation)
+	return strings.TrimSpace(params.Text("message") + " " + params.Text("url"))
 }
 
-func (q *question) failure(delivery tool.Delivery) *tool.Failure {
+func wordsOfAll(requests map[string]tool.Message) string {
+	var texts []string
+	for _, key := range slices.Sorted(maps.Keys(requests)) {
+		texts = append(texts, cmp.Or(wordsOf(requests[key].Params), requests[key].Method))
+	}
+	return classify.Detail(strings.Join(texts, " "))
+}
+
+func unanswered(question string, delivery tool.Delivery) *tool.Failure {
 	return &tool.Failure{
-		Type: tool.InvalidRequest, Delivery: delivery, Action: tool.AskUser, Rule: "mcp: elicitation", Detail: q.text,
+		Type: tool.InvalidRequest, Delivery: delivery, Action: tool.AskUser, Rule: "mcp: elicitation", Detail: question,
 		Cause:  "the tool asked the user for input, and this client could not give an answer",
 		Advice: "Tell the user what it asked. It needs a client that supports MCP elicitation, or another way to give the answer.",
 	}
 }
 
 // clearQuestion leaves the question of an attempt that has ended, which then tells of it.
-func (a *attempt) clearQuestion(q *question) {
+func (a *attempt) clearQuestion(words *string) {
 	if !a.hasEnded() {
-		a.question.CompareAndSwap(q, nil)
+		a.question.CompareAndSwap(words, nil)
 	}
 }
 
@@ -170,11 +182,9 @@ func (a *attempt) tellOfQuestion(result tool.Result, failure *tool.Failure, refu
 		result.Notice = "The server asked the user for input during this call, and this client could not give an answer, so the tool may have done less than was asked."
 	case failure == nil:
 	case missed != nil && refused:
-		detail := cmp.Or(missed.text, failure.Detail)
-		failure = missed.failure(tool.Reported)
-		failure.Detail = detail
-	case open != nil && open.text != "" && (refused || a.ctx.Err() != nil):
-		failure = open.failure(tool.Reported)
+		failure = unanswered(cmp.Or(*missed, failure.Detail), tool.Reported)
+	case open != nil && *open != "" && (refused || a.ctx.Err() != nil):
+		failure = unanswered(*open, tool.Reported)
 		failure.Cause, failure.Advice = "the tool asked the user for input, and no answer came in time", "Ask the user before calling it again."
 	}
 	return result, failure

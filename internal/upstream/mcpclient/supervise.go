@@ -110,7 +110,7 @@ func (c *Client) publish(s *session, failure *tool.Failure) {
 	c.session, c.next.failure = s, failure
 	close(c.next.done)
 	c.next = &dial{done: make(chan struct{})}
-	drain(c.wanted) // those calls have their answer
+	poll(c.wanted) // those calls have their answer
 }
 
 // rejoin tells the audience that a new session may offer other things, and renews its subscriptions.
