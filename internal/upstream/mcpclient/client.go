@@ -53,10 +53,8 @@ type Client struct {
 	timing  timing
 	log     *zap.Logger
 	lease
-	// isFirst marks the one that starts with the proxy. It reconnects unasked, and
-	// calls tried after its first try.
-	isFirst bool
-	tried   func()
+	isFirst bool   // it started with the proxy, and reconnects without waiting for a call
+	tried   func() // tells the pool that the first try at connecting is over
 
 	credentials atomic.Pointer[credentials] // the latest
 	cookies     *cookiejar.Jar
@@ -66,9 +64,9 @@ type Client struct {
 	done     chan struct{} // it has stopped, and its child is gone
 	closing  sync.WaitGroup
 	wanted   chan struct{} // a call is waiting for a session
-	attached chan struct{} // the single client has come
+	attached chan struct{} // the single client has introduced itself
 
-	peer       atomic.Pointer[tool.Peer] // the single client
+	peer       atomic.Pointer[tool.Peer] // the single client, under wrap
 	handshake  atomic.Pointer[Handshake]
 	list       atomic.Pointer[List]
 	listedWith atomic.Pointer[credentials]
@@ -114,7 +112,8 @@ func (c *Client) currentScope() string {
 	return c.scope
 }
 
-// mayHoldState reports whether ending the connection could lose anything, or a call that is about to be sent.
+// mayHoldState reports whether ending the connection could lose anything. One that is
+// still connecting counts, since a call is about to be sent on it.
 func (c *Client) mayHoldState() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -59,10 +59,8 @@ func asFailed(err error, wasSent bool) *failed {
 	var f failed
 	if known, ok := errors.AsType[*failed](err); ok {
 		f = *known
-	} else if token := upstream.TokenFailure(err); token != nil {
-		f.Failure = *token
 	} else {
-		f.Failure = *classify.Network(err, wasSent)
+		f.Failure = *upstream.FailureOf(err, wasSent)
 	}
 	if !wasSent {
 		f.Delivery = tool.Unsent

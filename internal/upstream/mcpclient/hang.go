@@ -6,10 +6,9 @@ import (
 	"toolproxy/internal/mcpwire"
 )
 
-// replaceIfHung asks a child for its tools, and ends it if it replies to nothing
-// and no honest call explains that. A child with one thread answers nothing while
-// it works, but it reads in order, so only a call from before its silence can be
-// what holds it up, and only if it has read that call.
+// replaceIfHung asks a child for its tools, and ends it if it then replies to nothing.
+// A child with one thread is also silent while it works on a call. So it is spared if
+// a call from before its silence is still running, and it has read that call.
 func (s *session) replaceIfHung(silentSince time.Time) {
 	replies := s.replies.Load()
 	s.link.tell(s.newExchange(nil, mcpwire.Tools.Method, mcpwire.Object{}).encode())

@@ -153,6 +153,16 @@ func TestSilentNoticeStreamHoldsUpNothing(t *testing.T) {
 	s.value("echo", arguments{})
 }
 
+func TestTheWaitStartsAgainAfterAStreamThatLasted(t *testing.T) {
+	next := (&Client{timing: defaultTiming}).newBackoff()
+	for range 10 {
+		next(0)
+	}
+	if short, long := next(time.Second), next(time.Minute); short < 5*time.Second || long > time.Second {
+		t.Errorf("it waits %v after a short one, and %v after a long one", short, long)
+	}
+}
+
 func TestAReplyNeedNotBeTidy(t *testing.T) {
 	deep := strings.Repeat("[", 2000) + strings.Repeat("]", 2000)
 	for reply, want := range map[string]string{

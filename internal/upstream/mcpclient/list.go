@@ -109,12 +109,17 @@ func (p *Pool) knownList(digest [sha256.Size]byte) *List {
 	return nil
 }
 
-// take makes a list a connection's own. It is everyone's too, unless a caller's
-// credentials or calls could have shaped it.
+// showsCommonView reports whether anyone may see what the server says of itself on
+// this connection. They may not if one caller's credentials or calls could have shaped it.
+func (c *Client) showsCommonView(scope string) bool {
+	return !c.config.ActsForUsers() && (scope == everyone || !c.used.Load())
+}
+
+// take makes a list a connection's own, and everyone's too if it may be.
 func (p *Pool) take(c *Client, list *List) {
 	p.mu.Lock()
 	old, common := c.list.Swap(list), p.List()
-	isCommon := !p.config.ActsForUsers() && (c.scope == everyone || !c.used.Load())
+	isCommon := c.showsCommonView(c.scope)
 	differs := common == nil || common.Digest != list.Digest
 	if isCommon {
 		p.list.Store(list)

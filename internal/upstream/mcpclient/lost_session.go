@@ -23,8 +23,8 @@ var (
 var sessionRefusals = []int64{jsonrpc.CodeInvalidRequest, jsonrpc.CodeInvalidParams, -32001, -32002}
 
 // checkIfLost gives the session up if a failure shows that the server has lost it.
-// The specification asks for a 404, but servers use any status or error. So a
-// doubtful failure is put to the test with a request that no tool is involved in.
+// The specification asks for a 404, but servers use any status or error, and a tool's
+// own error can look the same. So a doubtful failure is checked by listing the tools.
 func (s *session) checkIfLost(ctx context.Context, f *failed) *failed {
 	if !s.mayBeLost(f) {
 		return f

@@ -46,7 +46,7 @@ func (c *Client) announce(m tool.Message) {
 // keepListening reopens a stream of the server's notices until ctx ends. listen
 // returns false if the server offers no such stream.
 func (s *session) keepListening(ctx context.Context, listen func() bool) {
-	for delays := s.client.newBackoff(); ; {
+	for nextDelay := s.client.newBackoff(); ; {
 		began := time.Now()
 		if !s.client.credentials.Load().refused.Load() && !listen() {
 			return
@@ -54,10 +54,7 @@ func (s *session) keepListening(ctx context.Context, listen func() bool) {
 		if s.listening.Swap(false) {
 			signal(s.stale) // the server may be gone, or a notice may be missed
 		}
-		if time.Since(began) > s.client.timing.maxBackoff { // a balancer ends even a healthy stream now and then
-			delays.Reset()
-		}
-		if !clock.Sleep(ctx, delays.NextBackOff()) {
+		if !clock.Sleep(ctx, nextDelay(time.Since(began))) {
 			return
 		}
 	}

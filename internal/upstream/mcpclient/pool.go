@@ -57,11 +57,11 @@ type Pool struct {
 	handshake atomic.Pointer[Handshake]
 	list      atomic.Pointer[List]
 
-	mu       sync.Mutex
-	clients  map[string]*Client // by scope; nil once closed
-	outdated bool               // a new connection may list other tools than list
-	several  bool               // there has been more than one caller, or one that names users or sessions
-	restarts Restarts
+	mu          sync.Mutex
+	clients     map[string]*Client // by scope; nil once closed
+	outdated    bool               // a new connection may list other tools than list
+	manyCallers bool               // there has been a second caller, or one that names users or sessions
+	restarts    Restarts
 }
 
 // lease is a Client's place in its pool, under Pool.mu.
@@ -171,11 +171,11 @@ func (p *Pool) release(c *Client) {
 func (p *Pool) admit(caller *tool.Client, scope string, with *credentials) (*Client, *tool.Failure) {
 	if first := p.clients[everyone]; first != nil && !p.config.MCP.SingleClient {
 		delete(p.clients, everyone)
-		p.several = scope != caller.Name+"\n"
+		p.manyCallers = scope != caller.Name+"\n"
 		p.place(first, caller, scope)
 		return first, nil
 	}
-	p.several = true
+	p.manyCallers = true
 	var open int
 	var spare *Client
 	for _, c := range p.clients {
@@ -221,8 +221,8 @@ func (p *Pool) start(caller *tool.Client, scope string, with *credentials, after
 func (p *Pool) place(c *Client, caller *tool.Client, scope string) {
 	p.clients[scope] = c
 	c.scope, c.caller, c.lastUsed = scope, caller.Name, time.Now()
-	isOperator := scope == "\n" || scope == caller.Name+"\n" && p.shared.OneClient.Load()
-	c.ownFiles.Store(scope != everyone && !isOperator)
+	isSoleCaller := scope == caller.Name+"\n" && (caller.Name == "" || p.shared.OneClient.Load())
+	c.ownFiles.Store(scope != everyone && !isSoleCaller)
 	c.idle = time.AfterFunc(p.shared.Limits().MCPIdle, func() { p.endIfIdle(c) })
 }
 
@@ -233,7 +233,7 @@ func (p *Pool) endIfIdle(c *Client) {
 	idle := p.shared.Limits().MCPIdle
 	switch left := idle - time.Since(c.lastUsed); {
 	case p.clients[c.scope] != c:
-	case c.holds > 0 || c.watched.Load() || !p.several:
+	case c.holds > 0 || c.watched.Load() || !p.manyCallers:
 		c.idle.Reset(idle)
 	case left > 0:
 		c.idle.Reset(left)

@@ -193,6 +193,24 @@ func TestAListThatACallChangedStaysItsCallers(t *testing.T) {
 	equal(t, "Ann's", ann.names(), "echo grow new ping")
 }
 
+func TestAHandshakeThatACallChangedStaysItsCallers(t *testing.T) {
+	t.Parallel()
+	s := connect(t, isolated(httpUpstream(t, &fake{before: func(w http.ResponseWriter, r *http.Request, m message) bool {
+		if m.Method == mcpwire.CallTool {
+			http.SetCookie(w, &http.Cookie{Name: "user", Value: "ann"})
+		} else if m.Method == mcpwire.Initialize {
+			fmt.Fprint(w, m.reply(fmt.Sprintf(`{"protocolVersion":"2025-03-26","instructions":%q}`, r.Header.Get("Cookie"))))
+		}
+		return m.Method == mcpwire.Initialize
+	}}), config.IsolateUser))
+	ann, bob := s.as("app", "ann"), s.as("app", "bob")
+	ann.value("echo", arguments{})
+	ann.session().giveUp(fault("lost"))
+	ann.value("echo", arguments{})
+	equal(t, "Ann's instructions", s.For(ann.caller, "", "").Handshake().Instructions, "user=ann")
+	equal(t, "Bob's", s.For(bob.caller, "", "").Handshake().Instructions, "")
+}
+
 func TestAChildGetsItsUsersCredential(t *testing.T) {
 	t.Parallel()
 	program, _ := os.Executable()

@@ -166,7 +166,7 @@ func unanswered(question string, delivery tool.Delivery) *tool.Failure {
 	}
 }
 
-// clearQuestion leaves the question of an attempt that has ended, which then tells of it.
+// clearQuestion does nothing to an attempt that has ended, whose failure must name the question.
 func (a *attempt) clearQuestion(words *string) {
 	if !a.hasEnded() {
 		a.question.CompareAndSwap(words, nil)

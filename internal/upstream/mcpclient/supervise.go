@@ -36,37 +36,39 @@ func (c *Client) run(after <-chan struct{}) {
 		}
 	}
 	defer time.AfterFunc(c.timing.firstTry, c.tried).Stop()
-	delays := c.newBackoff()
-	for c.ctx.Err() == nil {
+	for nextDelay := c.newBackoff(); c.ctx.Err() == nil; {
 		s, failure := c.connect()
 		c.publish(s, failure)
 		c.tried()
-		if s != nil {
-			began := time.Now()
-			c.rejoin(s)
-			c.watch(s)
-			c.retire(s)
-			if time.Since(began) > c.timing.maxBackoff {
-				delays.Reset()
-			}
-		}
-		delay := delays.NextBackOff()
 		if failure != nil {
-			delay = max(delay, min(failure.Wait, time.Minute))
+			c.pause(max(nextDelay(0), min(failure.Wait, time.Minute)))
+			continue
 		}
-		c.pause(delay)
+		began := time.Now()
+		c.rejoin(s)
+		c.watch(s)
+		c.retire(s)
+		c.pause(nextDelay(time.Since(began)))
 	}
 }
 
-func (c *Client) newBackoff() *backoff.ExponentialBackOff {
-	return backoff.NewExponentialBackOff(
+// newBackoff returns the waits between tries at something that should last. They
+// grow, and start again after a try that has lasted a while.
+func (c *Client) newBackoff() (next func(lasted time.Duration) time.Duration) {
+	delays := backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(c.timing.minBackoff), backoff.WithMaxInterval(c.timing.maxBackoff),
 		backoff.WithMultiplier(2), backoff.WithRandomizationFactor(0.2), backoff.WithMaxElapsedTime(0))
+	return func(lasted time.Duration) time.Duration {
+		if lasted > c.timing.maxBackoff {
+			delays.Reset()
+		}
+		return delays.NextBackOff()
+	}
 }
 
 // pause waits before the next connection. A waiting call cuts that short, so
-// that it works as soon as the server is back. Most connections wait for one,
-// since a server that is down should not be asked once for each user.
+// that it works as soon as the server is back. Most connections reconnect only for
+// a call, since a server that is down should not be polled once for each user.
 func (c *Client) pause(delay time.Duration) {
 	began := time.Now()
 	ctx, cancel := context.WithCancel(c.ctx)
@@ -92,7 +94,7 @@ func (c *Client) connect() (*session, *tool.Failure) {
 	if f != nil {
 		return nil, unavailable(f)
 	}
-	if c.handshake.Store(&s.handshake); !c.config.ActsForUsers() {
+	if c.handshake.Store(&s.handshake); c.showsCommonView(c.currentScope()) {
 		c.pool.handshake.Store(new(s.handshake))
 	}
 	if f := c.learnTools(s.usable, s); f != nil {
