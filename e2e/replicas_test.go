@@ -41,7 +41,7 @@ func startReplicas(t *testing.T, count int) ([]*proxy, *redistest.Server, *mockA
 		case "/stuck":
 			<-r.Context().Done()
 		case "/order":
-			time.Sleep(20 * time.Millisecond) // so that faults find writes running
+			time.Sleep(50 * time.Millisecond) // so that faults find writes running
 		}
 		fmt.Fprintf(w, `{"request":%d}`, n)
 	})

@@ -46,6 +46,26 @@ func TestAWaitingWriteIsTakenOverOnlyFromADeadOwner(t *testing.T) {
 	})
 }
 
+func TestAWriteThatDidNotWaitIsStoredAgainOnlyToRenewItsLease(t *testing.T) {
+	withOutage(t, func(t *testing.T, link *faulty, owner, other *Records) {
+		c := claim(t, owner, write)
+		defer c.Close()
+		// Quick retries neither store the record nor put off its renewal.
+		for elapsed := time.Duration(0); elapsed < 3*renewEvery; elapsed += renewEvery / 8 {
+			c.Waiting()
+			if err := c.Sending(); err != nil {
+				t.Fatal(err)
+			}
+			synctest.Wait()
+			if held, _ := other.readShared(write.Client, writeName); held.Revision != 1+int(elapsed/renewEvery) {
+				t.Fatalf("stored %d times in %v", held.Revision, elapsed)
+			}
+			time.Sleep(renewEvery / 8)
+			synctest.Wait()
+		}
+	})
+}
+
 func TestAWriteThatWasSentIsNeverTakenOver(t *testing.T) {
 	withOutage(t, func(t *testing.T, link *faulty, owner, other *Records) {
 		c := claim(t, owner, write)

@@ -216,6 +216,11 @@ func (c *Running) Waiting() {
 func (c *Running) Sending() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.waiting && !c.record.Unsent { // the wait was too short to be marked
+		if c.timer.Stop(); !c.records.alone {
+			c.tendAfter(time.Until(c.record.Lease.Add(renewEvery - leaseTime)))
+		}
+	}
 	if c.waiting = false; c.record.Unsent {
 		if c.record.Unsent = false; c.renew() != nil {
 			c.record.Unsent = true
