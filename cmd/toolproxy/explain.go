@@ -122,7 +122,7 @@ func explanation(reply classify.Response, t *catalog.Tool) string {
 	if f == nil {
 		return fmt.Sprintf(lines, reply.Status, "ok", "none", "none", classify.WhyGood(reply, t.Errors))
 	}
-	action := f.SuggestedAction()
+	action := f.Handling().Action
 	if t.Effect == tool.Write && (f.Delivery == tool.Uncertain || f.Delivery == tool.Reported && action == tool.Retry) {
 		action = tool.Verify
 	}

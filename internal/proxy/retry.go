@@ -106,7 +106,7 @@ func (a *attempts) tries() int { return a.attempts - a.free }
 
 // safeToResend lets a write go again only if it surely did not run, which wording alone cannot show.
 func (a *attempts) safeToResend(failure *tool.Failure) bool {
-	if !failure.Type.Handling().Retried || failure.Action == tool.Log {
+	if !failure.Handling().Retried {
 		return false
 	}
 	if !a.isWrite() || a.entry.IdempotencyHeader != "" {

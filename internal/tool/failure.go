@@ -128,14 +128,20 @@ func Invalid(cause string) *Failure {
 	return &Failure{Type: InvalidRequest, Delivery: Unsent, Cause: cause}
 }
 
-// SuggestedAction is the failure's own action, else its type's.
-func (f *Failure) SuggestedAction() Action { return cmp.Or(f.Action, f.Type.Handling().Action) }
+// Handling is that of the failure's type, unless its own action says that retrying will not help.
+func (f *Failure) Handling() Handling {
+	h := f.Type.Handling()
+	if h.Action = cmp.Or(f.Action, h.Action); h.Action == Log {
+		h.Retried, h.DefaultWait = false, 0
+	}
+	return h
+}
 
 // SuggestedWait is the wait to pass on to the agent: the stated one, else the
 // type's default, which may be zero.
 func (f *Failure) SuggestedWait() time.Duration {
-	if f.HasWait || f.Action == Log {
+	if f.HasWait {
 		return f.Wait
 	}
-	return f.Type.Handling().DefaultWait
+	return f.Handling().DefaultWait
 }

@@ -146,7 +146,7 @@ func Failed(f *Failure) Outcome {
 		Status:         Error,
 		HTTP:           f.HTTP,
 		Type:           f.Type,
-		Action:         f.SuggestedAction(),
+		Action:         f.Handling().Action,
 		Cause:          f.Cause,
 		Advice:         f.Advice,
 		TimedOut:       f.TimedOut,
