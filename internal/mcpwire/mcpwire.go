@@ -1,5 +1,5 @@
 // Package mcpwire holds what both sides of MCP share: the protocol's names,
-// messages as raw JSON, and lines of bounded length.
+// messages as raw JSON, lines of bounded length, and a bounded map.
 package mcpwire
 
 import (

@@ -172,7 +172,7 @@ func (s *session) listAll(ctx context.Context, list mcpwire.List) (entries []jso
 		// An empty cursor is a cursor like any other, but some servers send it for
 		// none, and then refuse it or start again.
 		if params.Has("cursor") && params.Text("cursor") == "" && (f != nil && f.rpc != nil || startAlike(items, entries)) {
-			return entries, nil, nil
+			return entries, nil, nil //nolint:nilerr // the refusal is the end of the list
 		}
 		if f != nil {
 			return nil, nil, f

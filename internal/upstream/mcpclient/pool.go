@@ -2,7 +2,7 @@
 //
 // A Pool gives each caller a Client, as the upstream's isolate says. A Client
 // keeps one session alive, and replaces it when it ends. A session makes each
-// request as an exchange, over its link: a child's pipes, or HTTP. Messages stay
+// request as an exchange, over its link: a child, or HTTP. Messages stay
 // raw JSON, so that nothing of a server's is lost.
 package mcpclient
 

@@ -196,9 +196,10 @@ func TestAListThatACallChangedStaysItsCallers(t *testing.T) {
 func TestAHandshakeThatACallChangedStaysItsCallers(t *testing.T) {
 	t.Parallel()
 	s := connect(t, isolated(httpUpstream(t, &fake{before: func(w http.ResponseWriter, r *http.Request, m message) bool {
-		if m.Method == mcpwire.CallTool {
+		switch m.Method {
+		case mcpwire.CallTool:
 			http.SetCookie(w, &http.Cookie{Name: "user", Value: "ann"})
-		} else if m.Method == mcpwire.Initialize {
+		case mcpwire.Initialize:
 			fmt.Fprint(w, m.reply(fmt.Sprintf(`{"protocolVersion":"2025-03-26","instructions":%q}`, r.Header.Get("Cookie"))))
 		}
 		return m.Method == mcpwire.Initialize
