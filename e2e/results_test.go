@@ -188,6 +188,12 @@ func TestKeptResults(t *testing.T) {
 			}
 		}
 	})
+	t.Run("a mend is told of", func(t *testing.T) {
+		id := p.invoke(`{"tool":"rows"}`).ID
+		if o := p.askAbout(`{"ID":"` + id + `"}`); o.Status != tool.OK || !strings.Contains(o.Notice, "read the name as") {
+			t.Error(o)
+		}
+	})
 	t.Run("the tool is listed only for those who can use it", func(t *testing.T) {
 		for key, want := range map[string]bool{"key-of-ada": true, "key-of-eve": false} {
 			if got := strings.Contains(p.as(key).do("GET", "/v1/tools", "").Text, "toolproxy_result"); got != want {

@@ -119,6 +119,10 @@ func TestAFoundToolKeepsItsPolicyAndAccess(t *testing.T) {
 		}
 	}
 
+	if o := p.invoke(`{"tool":"toolproxy_call","arguments":{"Name":"create_invoice"}}`); o.Status != tool.Error || !strings.Contains(o.Message, "read the name as") {
+		t.Errorf("a failure does not tell of the mend: %s", o)
+	}
+
 	// Both ways of calling a tool count as the same call.
 	for range 2 {
 		p.invoke(`{"tool":"toolproxy_call","arguments":{"name":"missing","arguments":"{}"},"session":"s"}`)

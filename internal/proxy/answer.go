@@ -98,6 +98,17 @@ func (c *call) failed(a answer) tool.Outcome {
 	return o
 }
 
+// addNotice adds to an outcome that is worded already. Of a call that has no
+// result, the model reads the Message.
+func addNotice(o *tool.Outcome, notice string) {
+	if o.Status != tool.Pending {
+		o.Notice = sentences(o.Notice, notice)
+	}
+	if o.Status != tool.OK {
+		o.Message = sentences(o.Message, notice)
+	}
+}
+
 func (c *call) isWrite() bool { return c.entry != nil && c.entry.Effect == tool.Write }
 
 func (c *call) isAssumedWrite() bool { return c.entry != nil && c.entry.AssumedWrite }

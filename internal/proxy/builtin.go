@@ -81,7 +81,7 @@ func (p *Proxy) runBuiltin(ctx context.Context, b *builtin, request tool.Call) (
 		return tool.Outcome{}, tool.Invalid(err.Error())
 	}
 	outcome, mistake := b.run(ctx, p, c)
-	if mistake != nil || b.forwards {
+	if addNotice(&outcome, c.changes()); mistake != nil || b.forwards {
 		return outcome, mistake
 	}
 	if outcome.ID == "" {

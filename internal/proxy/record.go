@@ -133,9 +133,7 @@ func (c *call) outcomeOfEarlier(earlier *calls.Record) (o tool.Outcome) {
 		o.RepeatIsSafe, o.AssumedWrite = !c.KeyNamesReply, c.isAssumedWrite()
 		o.Explain()
 	}
-	if o.Notice = sentences(o.Notice, notice); o.Status == tool.Error {
-		o.Message = sentences(o.Message, notice)
-	}
+	addNotice(&o, notice)
 	if !earlier.Left {
 		o.UserMessage = "" // the first reply told the user, and a second message would read as a second failure
 	}

@@ -48,7 +48,6 @@ func runSearch(ctx context.Context, p *Proxy, c *call) (tool.Outcome, *tool.Fail
 	if err != nil {
 		return tool.Outcome{}, tool.Invalid(err.Error())
 	}
-	o.Notice = sentences(c.changes(), o.Notice)
 	return o, nil
 }
 
@@ -61,7 +60,7 @@ func runCall(ctx context.Context, p *Proxy, c *call) (tool.Outcome, *tool.Failur
 	request := c.Call
 	request.Tool, request.Arguments = name[:min(len(name), c.catalog.config.Limits.MaxIDBytes)], arguments
 	o := p.Invoke(ctx, request)
-	o.Fixes, o.Notice = append(c.fixes, o.Fixes...), sentences(c.changes(), o.Notice)
+	o.Fixes = append(c.fixes, o.Fixes...)
 	return o, nil
 }
 
