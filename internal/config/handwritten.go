@@ -10,13 +10,6 @@ import (
 	"toolproxy/internal/upstream/httpapi/route"
 )
 
-// methodEffects has no effect for POST and PATCH: a search and a payment are
-// both POSTs, so either guess would be wrong for someone.
-var methodEffects = map[string]tool.Effect{
-	http.MethodGet: tool.Read, http.MethodHead: tool.Read, http.MethodOptions: tool.Read,
-	http.MethodPut: tool.Idempotent, http.MethodDelete: tool.Idempotent,
-}
-
 const effectChoice = `a %s tool must state its effect, which decides whether a failed call is sent again: ` +
 	`"effect: read" if it changes nothing (a search), "effect: idempotent" if a second run changes nothing more, ` +
 	`or "effect: write" if a second run would do it twice (an order, an email)`
@@ -42,7 +35,10 @@ func (u *Upstream) readHandWrittenTool(name string, v value) *ToolEntry {
 	e := readToolEntry(name, v, u.Defaults)
 	method := oneOf(v.get("method"), http.MethodGet,
 		http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions)
-	if e.Effect = cmp.Or(e.Effect, methodEffects[method]); e.Effect == "" && !e.States("effect") {
+	// A search and a payment are both POSTs, so either guess would be wrong for someone.
+	if usual := route.EffectOf(method); usual != tool.Write {
+		e.Effect = cmp.Or(e.Effect, usual)
+	} else if e.Effect == "" && !e.States("effect") {
 		v.fail(effectChoice, method)
 	}
 	var err error

@@ -20,22 +20,14 @@ func (e unsentError) Error() string { return e.failure.Cause }
 
 // FailureOf classifies an error from a Transport. Sent is whether any of the request may have left.
 func FailureOf(err error, sent bool) *tool.Failure {
-	if failure := TokenFailure(err); failure != nil {
-		return failure
+	if unsent, ok := errors.AsType[unsentError](err); ok {
+		return &unsent.failure
 	}
 	failure := classify.Network(err, sent)
 	if timeout, ok := errors.AsType[net.Error](err); ok {
 		failure.TimedOut = timeout.Timeout() // as in connecting
 	}
 	return failure
-}
-
-// TokenFailure returns the failure inside an unsentError, and nil for any other error.
-func TokenFailure(err error) *tool.Failure {
-	if e, ok := errors.AsType[unsentError](err); ok {
-		return &e.failure
-	}
-	return nil
 }
 
 // ReplyFailure returns the failure that a reply tells of, masked, or nil for a success.
