@@ -6,8 +6,8 @@ import (
 
 	"toolproxy/internal/arguments"
 	"toolproxy/internal/jsontree"
+	"toolproxy/internal/route"
 	"toolproxy/internal/schema"
-	"toolproxy/internal/upstream/httpapi/route"
 )
 
 // shapeInput gives t its preset arguments, the schema that a model sees, and

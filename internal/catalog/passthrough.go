@@ -5,8 +5,8 @@ import (
 
 	"toolproxy/internal/config"
 	"toolproxy/internal/passthrough"
+	"toolproxy/internal/route"
 	"toolproxy/internal/tool"
-	"toolproxy/internal/upstream/httpapi/route"
 )
 
 // Passthrough is what the requests under /v1/http/NAME are looked up in.

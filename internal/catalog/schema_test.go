@@ -6,7 +6,7 @@ import (
 
 	"toolproxy/internal/arguments"
 	"toolproxy/internal/jsontree"
-	"toolproxy/internal/upstream/httpapi/route"
+	"toolproxy/internal/route"
 )
 
 func TestWhatAModelSeesAndWhatIsChecked(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"toolproxy/internal/config"
 	"toolproxy/internal/jsontree"
 	"toolproxy/internal/result"
+	"toolproxy/internal/route"
 	"toolproxy/internal/tool"
-	"toolproxy/internal/upstream/httpapi/route"
 )
 
 // Tool is all that the proxy needs to run one tool.

@@ -18,9 +18,9 @@ import (
 
 	"toolproxy/internal/jsontree"
 	"toolproxy/internal/repair"
+	"toolproxy/internal/route"
 	"toolproxy/internal/store"
 	"toolproxy/internal/tool"
-	"toolproxy/internal/upstream/httpapi/route"
 )
 
 const smallest = `upstreams:

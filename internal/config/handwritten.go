@@ -6,8 +6,8 @@ import (
 	"net/url"
 	"strings"
 
+	"toolproxy/internal/route"
 	"toolproxy/internal/tool"
-	"toolproxy/internal/upstream/httpapi/route"
 )
 
 const effectChoice = `a %s tool must state its effect, which decides whether a failed call is sent again: ` +

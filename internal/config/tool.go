@@ -6,8 +6,8 @@ import (
 
 	"toolproxy/internal/jsontree"
 	"toolproxy/internal/result"
+	"toolproxy/internal/route"
 	"toolproxy/internal/tool"
-	"toolproxy/internal/upstream/httpapi/route"
 )
 
 // ToolEntry is one entry under tools: a hand-written tool, or the changes to an

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"unicode"
 
-	"toolproxy/internal/upstream/httpapi/route"
+	"toolproxy/internal/route"
 )
 
 // Upstream is a service that offers tools: an HTTP API or an MCP server.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	"toolproxy/internal/route"
 	"toolproxy/internal/tool"
-	"toolproxy/internal/upstream/httpapi/route"
 )
 
 // pattern recognises the requests of one operation.

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"toolproxy/internal/jsontree"
+	"toolproxy/internal/route"
 	"toolproxy/internal/tool"
-	"toolproxy/internal/upstream/httpapi/route"
 )
 
 // Operation is a method and a path that the config or an OpenAPI document knows.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"toolproxy/internal/route"
 	"toolproxy/internal/tool"
-	"toolproxy/internal/upstream/httpapi/route"
 )
 
 // A server that decodes and cleans the path finds it under the base, and not at an excluded route.

@@ -18,9 +18,9 @@ import (
 	"toolproxy/internal/catalog"
 	"toolproxy/internal/classify"
 	"toolproxy/internal/config"
+	"toolproxy/internal/route"
 	"toolproxy/internal/telemetry"
 	"toolproxy/internal/tool"
-	"toolproxy/internal/upstream/httpapi/route"
 )
 
 // findRoute is findTool's lookup for a request that is passed through.

@@ -14,9 +14,9 @@ import (
 	"toolproxy/internal/buffer"
 	"toolproxy/internal/config"
 	"toolproxy/internal/redact"
+	"toolproxy/internal/route"
 	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream"
-	"toolproxy/internal/upstream/httpapi/route"
 )
 
 const passthroughPrefix = "/v1/http/"

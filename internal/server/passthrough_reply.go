@@ -11,8 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"toolproxy/internal/route"
 	"toolproxy/internal/tool"
-	"toolproxy/internal/upstream/httpapi/route"
 )
 
 // maxMessageHeader leaves room for the upstream's own headers in the 4 KB that nginx allows by default.

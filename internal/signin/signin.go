@@ -22,7 +22,7 @@ import (
 	"toolproxy/internal/clock"
 	"toolproxy/internal/config"
 	"toolproxy/internal/redact"
-	"toolproxy/internal/upstream/httpapi/route"
+	"toolproxy/internal/route"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"toolproxy/internal/config"
+	"toolproxy/internal/route"
 	"toolproxy/internal/tool"
-	"toolproxy/internal/upstream/httpapi/route"
 )
 
 const (

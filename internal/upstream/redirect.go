@@ -3,7 +3,7 @@ package upstream
 import (
 	"net/http"
 
-	"toolproxy/internal/upstream/httpapi/route"
+	"toolproxy/internal/route"
 )
 
 const maxRedirects = 5

@@ -16,9 +16,9 @@ import (
 	"toolproxy/internal/classify"
 	"toolproxy/internal/config"
 	"toolproxy/internal/redact"
+	"toolproxy/internal/route"
 	"toolproxy/internal/signin"
 	"toolproxy/internal/tool"
-	"toolproxy/internal/upstream/httpapi/route"
 )
 
 // SignInRule is the Rule of a failure that only a person's sign-in can mend.

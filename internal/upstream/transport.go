@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"toolproxy/internal/config"
+	"toolproxy/internal/route"
 	"toolproxy/internal/signin"
 	"toolproxy/internal/tool"
-	"toolproxy/internal/upstream/httpapi/route"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"toolproxy/internal/jsontree"
+	"toolproxy/internal/route"
 	"toolproxy/internal/schema"
-	"toolproxy/internal/upstream/httpapi/route"
 )
 
 func (b *builder) addBody(requestBody *jsontree.Value) error {

@@ -13,7 +13,7 @@ import (
 
 	"toolproxy/internal/arguments"
 	"toolproxy/internal/jsontree"
-	"toolproxy/internal/upstream/httpapi/route"
+	"toolproxy/internal/route"
 )
 
 // builder makes one operation's input schema and route, side by side.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"toolproxy/internal/upstream/httpapi/route"
+	"toolproxy/internal/route"
 )
 
 var (

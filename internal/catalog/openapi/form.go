@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"toolproxy/internal/jsontree"
+	"toolproxy/internal/route"
 	"toolproxy/internal/schema"
-	"toolproxy/internal/upstream/httpapi/route"
 )
 
 func (b *builder) addFormStyles(encoding *jsontree.Value) error {

@@ -4,7 +4,7 @@ import (
 	"net/url"
 	"testing"
 
-	"toolproxy/internal/upstream/httpapi/route"
+	"toolproxy/internal/route"
 )
 
 // FuzzImport imports a document in which every other file is part.

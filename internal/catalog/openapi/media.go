@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"toolproxy/internal/jsontree"
-	"toolproxy/internal/upstream/httpapi/route"
+	"toolproxy/internal/route"
 )
 
 var (

@@ -18,9 +18,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"toolproxy/internal/jsontree"
+	"toolproxy/internal/route"
 	"toolproxy/internal/schema"
 	"toolproxy/internal/tool"
-	"toolproxy/internal/upstream/httpapi/route"
 )
 
 // Operation is one method of one path, as a tool.

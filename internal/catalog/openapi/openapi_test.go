@@ -21,9 +21,9 @@ import (
 	"pgregory.net/rapid"
 
 	"toolproxy/internal/jsontree"
+	"toolproxy/internal/route"
 	"toolproxy/internal/schema"
 	"toolproxy/internal/tool"
-	"toolproxy/internal/upstream/httpapi/route"
 )
 
 // importText imports a document that stands alone.

@@ -3,7 +3,7 @@ package openapi
 import (
 	"testing"
 
-	"toolproxy/internal/upstream/httpapi/route"
+	"toolproxy/internal/route"
 )
 
 func TestWhichOperationsPromiseJSON(t *testing.T) {

@@ -21,8 +21,8 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"pgregory.net/rapid"
 
+	"toolproxy/internal/route"
 	"toolproxy/internal/testutil/need"
-	"toolproxy/internal/upstream/httpapi/route"
 )
 
 func installed(t testing.TB, pattern string) []string {

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"toolproxy/internal/upstream/httpapi/route"
+	"toolproxy/internal/route"
 )
 
 // These bound a document together with the files that its $refs name.

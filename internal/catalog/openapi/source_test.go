@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"toolproxy/internal/upstream/httpapi/route"
+	"toolproxy/internal/route"
 )
 
 // splitDocument uses each place where documents put a $ref to another file.

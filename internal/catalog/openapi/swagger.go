@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"toolproxy/internal/jsontree"
-	"toolproxy/internal/upstream/httpapi/route"
+	"toolproxy/internal/route"
 )
 
 // fromSwagger returns a Swagger 2 operation's parameters and body as OpenAPI 3 has them.

@@ -12,9 +12,9 @@ import (
 	"toolproxy/internal/buffer"
 	"toolproxy/internal/config"
 	"toolproxy/internal/redact"
+	"toolproxy/internal/route"
 	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream"
-	"toolproxy/internal/upstream/httpapi/route"
 )
 
 // FuzzRead covers a reply's content encoding, its charset and its Link header.

@@ -14,9 +14,9 @@ import (
 
 	"toolproxy/internal/catalog"
 	"toolproxy/internal/config"
+	"toolproxy/internal/route"
 	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream"
-	"toolproxy/internal/upstream/httpapi/route"
 )
 
 const jsonType = "application/json"

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"toolproxy/internal/jsontree"
+	"toolproxy/internal/route"
 	"toolproxy/internal/tool"
-	"toolproxy/internal/upstream/httpapi/route"
 )
 
 // maxLinkBytes bounds the upstream's text in a notice. Cursors can be long.

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"toolproxy/internal/route"
 	"toolproxy/internal/tool"
-	"toolproxy/internal/upstream/httpapi/route"
 )
 
 func TestTheModelIsToldHowToAskForTheNextPage(t *testing.T) {

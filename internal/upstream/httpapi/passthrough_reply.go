@@ -18,9 +18,9 @@ import (
 	"toolproxy/internal/buffer"
 	"toolproxy/internal/classify"
 	"toolproxy/internal/result"
+	"toolproxy/internal/route"
 	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream"
-	"toolproxy/internal/upstream/httpapi/route"
 )
 
 // A reply that is held whole can be classified, retried and replayed. One that is

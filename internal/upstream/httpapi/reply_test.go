@@ -21,9 +21,9 @@ import (
 	"toolproxy/internal/config"
 	"toolproxy/internal/jsontree"
 	"toolproxy/internal/redact"
+	"toolproxy/internal/route"
 	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream"
-	"toolproxy/internal/upstream/httpapi/route"
 )
 
 const apiKey = "the-configured-key"
