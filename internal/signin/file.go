@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -25,6 +26,7 @@ const (
 	reservedBytes = 32 << 10
 	lockTimeout   = RequestTimeout + 5*time.Second
 	lockPoll      = 10 * time.Millisecond
+	draftSuffix   = ".new"
 )
 
 // record is one server's sign-in, as it is saved.
@@ -110,7 +112,7 @@ func decode(data []byte) (r record, err error) {
 }
 
 // draft is where the next record is written, before it takes the file's place.
-func (f file) draft() file { return file{path: f.path + ".new"} }
+func (f file) draft() file { return file{path: f.path + draftSuffix} }
 
 // lock waits until no other process or goroutine may change the file. The system
 // frees the lock of a process that dies.
@@ -180,9 +182,14 @@ func (f file) commit() error {
 	return backoff.Retry(rename, backoff.WithMaxRetries(backoff.NewConstantBackOff(lockPoll), 50))
 }
 
-// remove reports whether there was a file.
+func (f file) exists() bool {
+	_, err := os.Stat(f.path)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// remove reports whether there was a file, or a draft that a crash had left.
 func (f file) remove(ctx context.Context) (bool, error) {
-	if _, err := os.Stat(f.path); errors.Is(err, fs.ErrNotExist) {
+	if !f.exists() && !f.draft().exists() {
 		return false, f.err
 	}
 	unlock, err := f.lock(ctx) // or a refresh that is under way would bring it back
@@ -201,12 +208,13 @@ func ForgetAll(ctx context.Context) (servers []string, err error) {
 		return nil, folder.err
 	}
 	for _, entry := range entries {
-		if f := fileNamed(entry.Name()); filepath.Ext(f.path) == ".json" {
-			r, _ := f.read() // an unreadable one goes too
-			if _, err := f.remove(ctx); err != nil {
+		if f := fileNamed(strings.TrimSuffix(entry.Name(), draftSuffix)); filepath.Ext(f.path) == ".json" {
+			r, _ := fileNamed(entry.Name()).read() // an unreadable one goes too
+			if found, err := f.remove(ctx); err != nil {
 				return servers, err
+			} else if found {
+				servers = append(servers, cmp.Or(r.Server, "the server of "+entry.Name()))
 			}
-			servers = append(servers, cmp.Or(r.Server, "the server of "+entry.Name()))
 		}
 	}
 	return servers, err

@@ -140,6 +140,25 @@ func TestACrashWhileSavingLosesNothing(t *testing.T) {
 	}
 }
 
+func TestLoggingOutRemovesAFirstSignInThatWasNotQuiteSaved(t *testing.T) {
+	for name, logOut := range map[string]func(file){
+		"of one server": func(f file) { f.remove(t.Context()) },
+		"of all":        func(file) { ForgetAll(t.Context()) },
+	} {
+		// ForgetAll empties the user's own folder, wherever the system keeps it.
+		for _, variable := range []string{"HOME", "XDG_CONFIG_HOME", "AppData"} {
+			t.Setenv(variable, t.TempDir())
+		}
+		f := fileNamed("server.json")
+		if err := errors.Join(f.update(t.Context(), func(*record) bool { return true }), os.Rename(f.path, f.draft().path)); err != nil {
+			t.Fatal(err)
+		}
+		if logOut(f); f.draft().exists() {
+			t.Errorf("logging out %s leaves the token", name)
+		}
+	}
+}
+
 func TestNoRefreshTokenIsSpentIfTheNextCannotBeSaved(t *testing.T) {
 	a := signedIn(t, func(http.ResponseWriter, *http.Request) { t.Error("the token server was asked") })
 	os.Mkdir(a.file.draft().path, 0o700)
