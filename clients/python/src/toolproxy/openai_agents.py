@@ -42,8 +42,8 @@ class _Marks:
         self._spent: weakref.WeakValueDictionary[int, object] = weakref.WeakValueDictionary()
 
     def of(self, context: RunContextWrapper[Any]) -> list[str]:
-        # The SDK has no public way to list approvals, and its releases differ in their keys.
-        approved = [record.approved for record in context._approvals.values()]
+        # The SDK has no public way to list approvals. If a release renames this, calls go without a key, as they would unproxied.
+        approved = [record.approved for record in getattr(context, "_approvals", {}).values()]
         return sorted({mark for ids in approved if isinstance(ids, list) for mark in ids if mark.startswith(self._TOOL)})
 
     def spend(self, context: RunContextWrapper[Any]) -> None:
