@@ -66,7 +66,7 @@ func TestGuideInTheReadme(t *testing.T) {
 	t.Parallel()
 	g := openGuide(t, "README.md")
 	g.useLocalNPM()
-	g.next("sh") // installs it, starts the demo and runs these tests
+	g.next("sh") // starts the demo, and runs these tests
 	g.start("toolproxy demo --listen 127.0.0.1:"+g.port, "Still serving")
 	wantCallToSay(t, g.connect(), "read_graph", "entities")
 	wantParts(t, g.run(), `"status":"ok"`, "All about flaky")
