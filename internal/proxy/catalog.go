@@ -111,7 +111,6 @@ func (p *Proxy) publish(cfg *catalog.Catalog, states []*upstreamState) {
 	}
 	old := p.catalog.Load()
 	next := p.build(cfg, states, lists, old)
-	p.mcp.OneClient.Store(len(cfg.Clients) == 1)
 	p.catalog.Store(next)
 	for name := range old.tools {
 		if next.tools[name] == nil {

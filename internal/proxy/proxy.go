@@ -87,6 +87,7 @@ func New(cfg *catalog.Catalog, o Options) *Proxy {
 		Version:       o.Version,
 	}
 	p.mcp.Limits = func() config.Limits { return p.Config().Limits }
+	p.mcp.OneClient = func() bool { return len(p.Config().Clients) == 1 }
 	p.catalog.Store(&snapshot{config: cfg})
 	p.fleet = fleet.Join(o.Shared, o.Telemetry.Log)
 	p.redactor.Configure(cfg.Secrets)

@@ -50,7 +50,7 @@ func connect(t testing.TB, u *config.Upstream, adjust ...func(*timing)) *subject
 	}
 	options := upstream.Options{Redactor: redact.New(secret), Log: zap.New(core), MaxReplyBytes: func() int64 { return replyLimit }, Version: "test"}
 	options.Replies = buffer.NewAllowance(4 * replyLimit)
-	s.Pool = newPool(u, options, &Shared{Limits: config.DefaultLimits}, func() { s.lists.Add(1) }, waits)
+	s.Pool = newPool(u, options, &Shared{Limits: config.DefaultLimits, OneClient: func() bool { return false }}, func() { s.lists.Add(1) }, waits)
 	t.Cleanup(s.Close)
 	<-s.Tried()
 	return s

@@ -29,8 +29,8 @@ const everyone = ""
 // Shared is what all of a proxy's pools have in common. It outlasts a reload.
 type Shared struct {
 	Limits func() config.Limits
-	// OneClient says that the config names one client, which then has a server's usual files.
-	OneClient atomic.Bool
+	// OneClient reports whether the config names one client, which then has a server's usual files.
+	OneClient func() bool
 
 	audience atomic.Pointer[Audience]
 	sessions atomic.Uint64                  // how many there have been
@@ -221,7 +221,7 @@ func (p *Pool) start(caller *tool.Client, scope string, with *credentials, after
 func (p *Pool) place(c *Client, caller *tool.Client, scope string) {
 	p.clients[scope] = c
 	c.scope, c.caller, c.lastUsed = scope, caller.Name, time.Now()
-	isSoleCaller := scope == caller.Name+"\n" && (caller.Name == "" || p.shared.OneClient.Load())
+	isSoleCaller := scope == caller.Name+"\n" && (caller.Name == "" || p.shared.OneClient())
 	c.ownFiles.Store(scope != everyone && !isSoleCaller)
 	c.idle = time.AfterFunc(p.shared.Limits().MCPIdle, func() { p.endIfIdle(c) })
 }

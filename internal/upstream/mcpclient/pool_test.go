@@ -93,14 +93,14 @@ func TestWhoSharesAChild(t *testing.T) {
 func TestOnlyASoleCallerHasTheServersUsualFiles(t *testing.T) {
 	t.Parallel()
 	s := connect(t, isolated(childUpstream("fake"), config.IsolateSession))
-	s.shared.OneClient.Store(true)
+	s.shared.OneClient = func() bool { return true }
 	file := regexp.MustCompile(`MEMORY_FILE_PATH=memory\.\w+\.jsonl`)
 	for _, sole := range []*subject{s, s.as("app", "")} {
 		if env := sole.value("env", arguments{}); strings.Contains(env, "MEMORY_FILE_PATH") || strings.Contains(env, "PLAYWRIGHT") {
 			t.Errorf("%q got %s", sole.caller.Name, env)
 		}
 	}
-	s.shared.OneClient.Store(false)
+	s.shared.OneClient = func() bool { return false }
 	seen := map[string]bool{"": true}
 	for _, other := range []*subject{s.as("b", ""), s.as("app", "ann"), s.as("b", "ann"), s.as("", "../ann"), s.in("chat")} {
 		own := file.FindString(other.value("env", arguments{}))
