@@ -81,8 +81,12 @@ func (p *Proxy) runBuiltin(ctx context.Context, b *builtin, request tool.Call) (
 		return tool.Outcome{}, tool.Invalid(err.Error())
 	}
 	outcome, mistake := b.run(ctx, p, c)
-	if addNotice(&outcome, c.changes()); mistake != nil || b.forwards {
-		return outcome, mistake
+	if mistake != nil {
+		return tool.Outcome{}, mistake
+	}
+	addNotice(&outcome, c.changes())
+	if b.forwards {
+		return outcome, nil
 	}
 	if outcome.ID == "" {
 		outcome.ID, outcome.Tool, outcome.Fixes = c.id, b.Name, c.fixes

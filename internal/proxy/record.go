@@ -119,7 +119,7 @@ func (c *call) outcomeOfEarlier(earlier *calls.Record) (o tool.Outcome) {
 	if !earlier.Started.IsZero() {
 		sent = "The same call was sent " + timeSince(earlier.Started) + " ago"
 	}
-	notice := sent + ", and was not run again. This is its outcome."
+	whose := "This is its outcome."
 	switch found, confirmed := c.confirmLost(earlier); {
 	case confirmed:
 		o = c.outcome(found)
@@ -129,11 +129,11 @@ func (c *call) outcomeOfEarlier(earlier *calls.Record) (o tool.Outcome) {
 	case earlier.Left && c.mayBecomePending() && !c.AsTask:
 		return stillRunning(earlier.Description)
 	default:
-		o, notice = earlier.Unknown("it is still running"), sent+", and was not run again."
+		o, whose = earlier.Unknown("it is still running"), ""
 		o.RepeatIsSafe, o.AssumedWrite = !c.KeyNamesReply, c.isAssumedWrite()
 		o.Explain()
 	}
-	addNotice(&o, notice)
+	addNotice(&o, sentences(sent+", and was not run again.", whose))
 	if !earlier.Left {
 		o.UserMessage = "" // the first reply told the user, and a second message would read as a second failure
 	}
