@@ -77,7 +77,7 @@ func (s *sending) gotConn(info httptrace.GotConnInfo) {
 		// An HTTP/2 connection carries other reads too, so it is not ours to close.
 		socket, shared = secure.NetConn(), secure.ConnectionState().NegotiatedProtocol == "h2"
 	}
-	if info.Reused && !shared && unfit(socket, info.IdleTime, s.isWrite) {
+	if info.Reused && !shared && s.unfit(socket, info.IdleTime) {
 		_ = socket.Close()
 		s.stale.Store(true)
 		return
@@ -89,6 +89,7 @@ func (s *sending) gotConn(info httptrace.GotConnInfo) {
 }
 
 // unfit reports whether an idle HTTP/1 connection should not carry the request.
-func unfit(socket net.Conn, idle time.Duration, isWrite bool) bool {
-	return isWrite && idle > writeIdleLimit || closedByPeer(socket)
+func (s *sending) unfit(socket net.Conn, idle time.Duration) bool {
+	watched, ok := socket.(*watchedConn) // it is not, inside the TLS of an HTTPS_PROXY
+	return s.isWrite && idle > writeIdleLimit || ok && !watched.drained(s.ctx)
 }

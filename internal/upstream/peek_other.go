@@ -2,7 +2,7 @@
 
 package upstream
 
-import "net"
+import "syscall"
 
-// closedByPeer cannot look ahead here, and leaves it to net/http to notice.
-func closedByPeer(net.Conn) bool { return false }
+// readable cannot look ahead here, and leaves it to net/http to notice.
+func readable(syscall.Conn) bool { return false }

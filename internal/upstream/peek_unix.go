@@ -4,18 +4,13 @@ package upstream
 
 import (
 	"errors"
-	"net"
 	"syscall"
 )
 
-// closedByPeer reports whether an idle connection has anything to read, which
-// can only be its end. net/http notices that too, but on a busy machine it may
-// hand the connection out first.
-func closedByPeer(conn net.Conn) bool {
-	socket, ok := conn.(syscall.Conn)
-	if !ok {
-		return false
-	}
+// readable reports whether an idle connection has anything to read, which is
+// mostly its end. net/http notices that too, but on a busy machine it may hand
+// the connection out first.
+func readable(socket syscall.Conn) bool {
 	raw, err := socket.SyscallConn()
 	if err != nil {
 		return true

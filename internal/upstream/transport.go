@@ -60,15 +60,10 @@ func NewTransport(u *config.Upstream, o Options) *Transport {
 }
 
 func newConnections(u *config.Upstream) *http.Transport {
-	const probes = 5
-	dialer := net.Dialer{
-		Timeout:         connectTimeout,
-		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: probeAfter, Interval: probeTimeout / probes, Count: probes},
-	}
 	return &http.Transport{
 		Proxy:                  http.ProxyFromEnvironment,
 		OnProxyConnectResponse: tunnelRefusal,
-		DialContext:            dialer.DialContext,
+		DialContext:            dial,
 		TLSHandshakeTimeout:    connectTimeout,
 		TLSClientConfig:        &tls.Config{RootCAs: u.RootCAs},
 		ForceAttemptHTTP2:      true,
@@ -77,6 +72,19 @@ func newConnections(u *config.Upstream) *http.Transport {
 		IdleConnTimeout:        idleTimeout,
 		MaxResponseHeaderBytes: maxReplyHeaders,
 	}
+}
+
+func dial(ctx context.Context, network, address string) (net.Conn, error) {
+	const probes = 5
+	dialer := net.Dialer{
+		Timeout:         connectTimeout,
+		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: probeAfter, Interval: probeTimeout / probes, Count: probes},
+	}
+	conn, err := dialer.DialContext(ctx, network, address)
+	if socket, ok := conn.(*net.TCPConn); ok {
+		return watch(socket), nil
+	}
+	return conn, err
 }
 
 // unpooled is for requests so rare that a kept connection would mostly be a dead one.

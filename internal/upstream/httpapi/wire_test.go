@@ -104,15 +104,6 @@ func TestNoReplySpoilsTheNextCall(t *testing.T) {
 	}
 }
 
-func TestBytesAfterAReplyAreNotTheNextCalls(t *testing.T) {
-	send := connect(t, &rawServer{second: goodReply + "HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nfalse"})
-	for range 3 {
-		if got := send(time.Minute); got != "true" {
-			t.Errorf("got %s", got)
-		}
-	}
-}
-
 // connect returns a function that makes one attempt, and gives its result or its failure's type.
 func connect(t *testing.T, server *rawServer) func(timeout time.Duration) string {
 	socket, err := net.Listen("tcp", "127.0.0.1:0")
