@@ -109,6 +109,24 @@ func TestAnIdleConnectionThatTheUpstreamClosedCostsNothing(t *testing.T) {
 	}
 }
 
+func TestAWrongContentLengthSpoilsNoWriteAndNoLog(t *testing.T) {
+	api := startAPI(t, func(_ int, w http.ResponseWriter, _ *http.Request) {
+		conn, _, _ := http.NewResponseController(w).Hijack()
+		defer conn.Close()
+		fmt.Fprint(conn, "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}the rest of a private result")
+		io.Copy(io.Discard, conn)
+	})
+	p := startProxy(t, apiConfig(api.URL))
+	for i := range 50 {
+		if o := p.invoke(`{"tool": "send"}`); o.Status != "ok" || len(api.Requests()) != i+1 {
+			t.Fatalf("write %d: %s", i, o)
+		}
+	}
+	if p.stop(); strings.Contains(p.Log(), "private result") {
+		t.Errorf("the log holds a result:\n%s", p.Log())
+	}
+}
+
 func TestIdempotencyHeader(t *testing.T) {
 	api := startAPI(t, statuses(503, 200, 503, 400, 200))
 	p := startProxy(t, apiConfig(api.URL, "idempotency_header: Idempotency-Key"))

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"log"
 	"os"
 	"os/signal"
 	"strings"
@@ -20,6 +22,7 @@ import (
 const defaultConfig = "toolproxy.yaml"
 
 func main() {
+	log.SetOutput(io.Discard) // net/http quotes upstreams' replies there, unmasked
 	if err := rootCommand().Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "toolproxy:", err)
 		os.Exit(1)
