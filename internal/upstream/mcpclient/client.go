@@ -2,7 +2,6 @@ package mcpclient
 
 import (
 	"context"
-	"net/http/cookiejar"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -57,7 +56,7 @@ type Client struct {
 	tried   func() // tells the pool that the first try at connecting is over
 
 	credentials atomic.Pointer[credentials] // the latest
-	cookies     *cookiejar.Jar
+	cookies     *cookieJar
 
 	ctx      context.Context
 	stop     context.CancelFunc
@@ -91,12 +90,11 @@ type dial struct {
 
 func newClient(p *Pool, with *credentials, log *zap.Logger) *Client {
 	c := &Client{
-		pool: p, config: p.config, options: p.options, timing: p.timing, log: log, tried: func() {},
+		pool: p, config: p.config, options: p.options, timing: p.timing, log: log, tried: func() {}, cookies: newCookieJar(),
 		done: make(chan struct{}), wanted: make(chan struct{}, 1), attached: make(chan struct{}, 1), next: &dial{done: make(chan struct{})},
 	}
 	c.keys.lists = map[mcpwire.List]listedKeys{}
 	c.credentials.Store(with)
-	c.cookies, _ = cookiejar.New(nil) // it never fails
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	return c
 }

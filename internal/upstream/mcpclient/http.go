@@ -15,9 +15,6 @@ import (
 	"toolproxy/internal/upstream"
 )
 
-// maxCookies stops a server that names a new cookie in each reply.
-const maxCookies = 100
-
 // httpLink is streamable HTTP, or the older HTTP+SSE, in which all replies come on one stream.
 type httpLink struct {
 	session      *session
@@ -136,16 +133,13 @@ func (l *httpLink) do(request *http.Request, with *credentials, isWrite bool) (r
 		r = r.Clone(r.Context())
 		maps.Copy(r.Header, with.config.Header)
 		r.URL.RawQuery = upstream.WithQuery(r.URL.RawQuery, with.config.Query)
-		cookies := c.cookies.Cookies(r.URL)
-		for _, cookie := range cookies {
+		for _, cookie := range c.cookies.Cookies(r.URL) {
 			r.AddCookie(cookie)
 		}
 		if response, wasSent, err = c.pool.transport.Exchange(r, isWrite); err != nil {
 			return nil, err
 		}
-		if len(cookies) < maxCookies {
-			c.cookies.SetCookies(r.URL, response.Cookies())
-		}
+		c.cookies.SetCookies(r.URL, response.Cookies())
 		with.refused.Store(response.StatusCode == http.StatusUnauthorized && c.config.ActsForUsers())
 		return response, nil
 	}
