@@ -87,6 +87,26 @@ upstreams:
 	}
 }
 
+func TestACredentialThatIsUsedAsAnIDIsNotShown(t *testing.T) {
+	t.Parallel()
+	const token = "the-users-own-token"
+	p := startProxy(t, apiConfig(startAPI(t, statuses(404)).URL, `headers: {Authorization: "Bearer ${header:X-Token}"}`))
+	for _, ids := range [][2]string{{"ann", "chat of " + token}, {token, "chat"}, {"bob", "chat"}} {
+		eventually(t, "the call is blocked", func() bool {
+			o := p.invoke(fmt.Sprintf(`{"tool": "get", "session": %q}`, ids[1]), "X-User-Id", ids[0], "X-Token", token)
+			return o.Repair.State == tool.RepairBlocked
+		})
+	}
+	for _, page := range []string{"/debug/stats", "/debug/stats?tool=chat"} {
+		if shown := p.do("GET", page, "").Text; strings.Contains(shown, token) || !strings.Contains(shown, `"blocked_sessions":[{`) {
+			t.Errorf("%s: %s", page, shown)
+		}
+	}
+	if p.stop(); strings.Contains(p.Log(), token) {
+		t.Errorf("the log holds the token:\n%s", p.Log())
+	}
+}
+
 func TestACallersCredential(t *testing.T) {
 	t.Parallel()
 	const token = "the-users-own-token"

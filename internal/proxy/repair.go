@@ -12,6 +12,7 @@ func (c *call) forRepair() repair.Call {
 	r := repair.Call{
 		Session: repair.SessionOf(c.Client, c.Session), SessionIsConnection: c.SessionIsConnection,
 		Step: c.Step, Tool: c.Tool, Keyed: c.IdempotencyKey != "" && !c.KeyNamesReply,
+		Unlisted: c.Client.WithoutCredentials(c.Session) != c.Session || c.Client.WithoutCredentials(c.Client.User) != c.Client.User,
 	}
 	if t := c.entry; t == nil {
 		r.Policy, _ = c.catalog.config.LocalPolicy(c.Tool)

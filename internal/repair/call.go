@@ -25,6 +25,8 @@ type Call struct {
 	// TraceID may then tell that caller's conversations apart.
 	GuardWithoutSession bool
 	TraceID             string
+	// Unlisted keeps the session out of Blocked, since its id may not be shown.
+	Unlisted bool
 
 	// Step joins the calls of one model reply. Empty makes the call a step of its own.
 	Step string

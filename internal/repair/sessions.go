@@ -42,7 +42,7 @@ type stored struct {
 
 // Ticket carries a call from Check to Finish. One that is never finished holds nothing up.
 type Ticket struct {
-	id      SessionID
+	id      SessionID // under which a block is listed, if any
 	request request
 	session *stored // as Check left it, which spares Finish a read; nil if the call is not followed
 }
@@ -52,9 +52,12 @@ type change func(*session, instant) Decision
 
 // Check decides whether a call may run. Unless it is refused, Finish follows, once.
 func (s *Sessions) Check(ctx context.Context, call Call) (Ticket, Decision) {
-	t := Ticket{id: call.Session, request: call.request()}
+	t := Ticket{request: call.request()}
 	if !call.isFollowed() {
 		return t, Decision{}
+	}
+	if !call.Unlisted {
+		t.id = call.Session
 	}
 	t.session = s.load(ctx, call.Session.key())
 	t.request.began = t.session.tick

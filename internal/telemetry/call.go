@@ -1,14 +1,12 @@
 package telemetry
 
 import (
-	"strings"
 	"sync"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/zap"
 
-	"toolproxy/internal/redact"
 	"toolproxy/internal/tool"
 )
 
@@ -32,20 +30,9 @@ type Call struct {
 // StartCall begins to follow a call.
 func (t *Telemetry) StartCall(call *tool.Call) Call {
 	c := Call{Start: time.Now(), Label: UnknownTool, t: t, caller: call.Client, keyed: call.IdempotencyKey != "", timeline: &timeline{}}
-	c.session = c.withoutCredentials(call.Session)
+	c.session = c.caller.WithoutCredentials(call.Session)
 	c.startSpan(call.Trace)
 	return c
-}
-
-// withoutCredentials masks the credentials that came with the call, should an
-// application use one as an id. Nothing that shows the id later knows them.
-func (c *Call) withoutCredentials(id string) string {
-	for name, secret := range c.caller.Credentials {
-		if name != tool.UserHeader && len(secret) >= redact.MinLength {
-			id = strings.ReplaceAll(id, secret, redact.Mask)
-		}
-	}
-	return id
 }
 
 // End records the call's outcome. Rule is what classified its failure, if anything.

@@ -54,7 +54,7 @@ type CallRecord struct {
 func (c *Call) record(o *tool.Outcome) CallRecord {
 	r := CallRecord{
 		ID: o.ID, Tool: keptText(o.Tool), Time: c.Start, Duration: milliseconds(time.Since(c.Start)),
-		Owner: c.caller.Owner(), Client: c.caller.Name, User: keptText(c.withoutCredentials(c.caller.User)), Session: keptText(c.session),
+		Owner: c.caller.Owner(), Client: c.caller.Name, User: c.caller.WithoutCredentials(c.caller.User), Session: keptText(c.session),
 		Status: o.Status, Type: o.Type, Action: o.Action, Executed: o.Executed, Source: o.Source,
 		UpstreamStatus: o.UpstreamStatus, Repair: repairStateOf(o), Attempts: o.Attempts,
 	}

@@ -1,6 +1,11 @@
 package tool
 
-import "path"
+import (
+	"path"
+	"strings"
+
+	"toolproxy/internal/redact"
+)
 
 // UserHeader names the user for whom a client makes a request.
 const UserHeader = "X-User-Id"
@@ -25,6 +30,17 @@ func (c *Client) Owner() string {
 		return c.Name
 	}
 	return c.Name + "\x00" + c.User
+}
+
+// WithoutCredentials masks the credentials that came with a request, should an
+// application use one as an id. Nothing that shows the id later knows them.
+func (c *Client) WithoutCredentials(id string) string {
+	for name, secret := range c.Credentials {
+		if name != UserHeader && len(secret) >= redact.MinLength {
+			id = strings.ReplaceAll(id, secret, redact.Mask)
+		}
+	}
+	return id
 }
 
 // Anonymous is every caller of a proxy that has no keys.

@@ -2,6 +2,7 @@ package panel
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -74,14 +75,16 @@ func (p *Panel) search(ctx context.Context, text string) *found {
 	}
 	f := &found{MoreGroups: max(0, len(owners)-maxGroups)}
 	owners = slices.Sorted(slices.Values(owners[:len(owners)-f.MoreGroups]))
+	shownAs := map[string]caller{} // an owner may hold a credential, which its calls' records mask
 	for _, owner := range owners {
 		calls := byOwner[owner]
-		f.Groups = append(f.Groups, group(&caller{calls[0].Client, calls[0].User}, calls))
+		shownAs[owner] = caller{calls[0].Client, calls[0].User}
+		f.Groups = append(f.Groups, group(new(shownAs[owner]), calls))
 	}
 	if len(others) > 0 {
 		f.Groups = append(f.Groups, group(nil, others))
 	}
-	f.Sessions = p.findSessions(ctx, text, owners)
+	f.Sessions = p.findSessions(ctx, text, shownAs)
 	return f
 }
 
@@ -109,19 +112,18 @@ func group(by *caller, newestFirst []*telemetry.CallRecord) callGroup {
 }
 
 // findSessions asks the store, which outlasts a restart and holds other replicas' sessions.
-func (p *Panel) findSessions(ctx context.Context, session string, owners []string) (sessions []foundSession) {
-	owners = append(owners, "") // the anonymous client
+func (p *Panel) findSessions(ctx context.Context, session string, owners map[string]caller) (sessions []foundSession) {
+	owners[""] = caller{} // the anonymous client
 	configured := p.Proxy.Config().Clients
 	for _, client := range configured[:min(len(configured), maxClientsSearched)] {
-		owners = append(owners, client.Name)
+		owners[client.Name] = caller{Client: client.Name}
 	}
-	slices.Sort(owners)
-	for _, owner := range slices.Compact(owners) {
+	for _, owner := range slices.Sorted(maps.Keys(owners)) {
 		if ctx.Err() != nil {
 			break
 		}
 		if d, _ := p.Proxy.Sessions().Describe(ctx, repair.SessionID{Client: owner, Session: session}); len(d.Calls) > 0 {
-			sessions = append(sessions, foundSession{callerOf(owner), d})
+			sessions = append(sessions, foundSession{owners[owner], d})
 		}
 	}
 	return sessions
