@@ -2,10 +2,13 @@ package calls
 
 import (
 	"os"
+	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"toolproxy/internal/store"
@@ -65,6 +68,30 @@ func TestVersion2RecordsAreRead(t *testing.T) {
 	}
 	outcome, err := replay(t.Context(), k, write)
 	wantUnknown(t, outcome, err)
+}
+
+// A field that an outcome's own JSON leaves out must be added to StoredOutcome, or be named here.
+func TestEachFieldOfAnOutcomeIsStored(t *testing.T) {
+	onlyForTheFirstCaller := []string{"Rescued", "Recovered", "KeyMismatch"}
+	k, _ := holding(t, nil)
+	for field := range reflect.TypeFor[tool.Outcome]().Fields() {
+		var sent tool.Outcome
+		switch value := reflect.ValueOf(&sent).Elem().FieldByIndex(field.Index); field.Type.Kind() {
+		case reflect.Pointer:
+			value.Set(reflect.New(field.Type.Elem()))
+		case reflect.String:
+			value.SetString("text")
+		default:
+			sample := map[reflect.Kind]string{reflect.Bool: `true`, reflect.Int: `1`, reflect.Slice: `["a"]`, reflect.Map: `{"a":"b"}`}
+			if err := json.Unmarshal([]byte(sample[field.Type.Kind()]), value.Addr().Interface()); err != nil {
+				t.Fatal(field.Name, err)
+			}
+		}
+		read := k.decode(write.Client, Record{State: done, StoredOutcome: storedOutcomeOf(sent)}.encode()).Reply()
+		if lost := reflect.ValueOf(read).FieldByIndex(field.Index).IsZero(); lost != slices.Contains(onlyForTheFirstCaller, field.Name) {
+			t.Errorf("%s is lost: %t", field.Name, lost)
+		}
+	}
 }
 
 func TestAnUnreadableRecordIsNeitherFreeNorOverwritten(t *testing.T) {
