@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -107,6 +108,30 @@ func TestProbesComeTwiceASecondThoughTheyHangAndNothingFlaps(t *testing.T) {
 			r.t.Errorf("%v after %v", r.changes, time.Since(began))
 		}
 	})
+}
+
+func TestWaitingCallsGoThroughOnlyOnceProbesStopFailing(t *testing.T) {
+	for probesFail, want := range map[bool]int32{true: 0, false: 9} {
+		with(t, defaults, func(r *rig) {
+			r.fail(5, "a")
+			var others atomic.Int32
+			var all sync.WaitGroup
+			for range 10 {
+				all.Go(func() {
+					switch permit, refusal := r.ask("a"); {
+					case refusal != nil:
+					case !permit.Probe():
+						others.Add(1)
+					case probesFail:
+						permit.Failed()
+					}
+				})
+			}
+			if all.Wait(); others.Load() != want {
+				r.t.Errorf("probes fail: %t; %d calls went through beside them, want %d", probesFail, others.Load(), want)
+			}
+		})
+	}
 }
 
 func TestTheCallLeastLikeTheFailuresProbes(t *testing.T) {
