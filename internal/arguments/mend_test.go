@@ -78,6 +78,9 @@ func TestSlipsWithOneMeaningAreMended(t *testing.T) {
 		{userList, `"{\"item\":[{\"id\":1}]}"`, refused},
 		{`{"type":"string"}`, `["tea"]`, `"tea"`},
 		{`{"type":"string"}`, `["a","b"]`, refused},
+		{units, `["Celsius"]`, `"celsius"`},
+		{units, `["centigrade"]`, refused},
+		{`{"anyOf":[{"required":["a"],"properties":{"b":{"type":"array"}}},{"properties":{"b":{"const":"x"}}}]}`, `{"b":["1"]}`, refused},
 
 		// Choices.
 		{units, `"Celsius"`, `"celsius"`},

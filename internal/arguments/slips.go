@@ -84,13 +84,28 @@ func (m *mender) retype(v *jsontree.Value, allowed types, route []int) *jsontree
 	case asBoolean && !asString:
 		return jsontree.NewBool(isTrue)
 	case v.Kind == jsontree.Array && v.Len() == 1:
-		if item := v.Items()[0]; !item.Is(jsontree.Array, jsontree.Null) && allowed&typeOf(item) != 0 {
-			return item
-		} else if item.Is(jsontree.String) {
-			return m.retype(item, allowed, route)
-		}
+		return m.onlyItem(v.Items()[0], allowed, route)
 	}
 	return nil
+}
+
+// onlyItem returns what an array's one item means in the array's place, or nil.
+func (m *mender) onlyItem(item *jsontree.Value, allowed types, route []int) *jsontree.Value {
+	if item.Kind != jsontree.String {
+		if item.Is(jsontree.Array, jsontree.Null) || !fits(item, allowed) {
+			return nil
+		}
+		return item
+	}
+	// A word that is not listed mends nothing, and could make another branch of a union seem meant.
+	allowed, schemas := m.probe(route, item.Text)
+	if fits(item, allowed) {
+		return item
+	}
+	if choice := m.choiceMeant(item, schemas, route); choice != nil {
+		return choice
+	}
+	return m.retype(item, allowed, route)
 }
 
 var quotedWord = regexp.MustCompile(`^("[^"'\\]+"|'[^"'\\]+')$`)
