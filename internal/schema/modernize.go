@@ -26,7 +26,7 @@ func Modernize(s *jsontree.Value) (modern *jsontree.Value, mistakes []string) {
 	if strings.EqualFold(s.Get("type").Scalar(), "file") {
 		s.Set("format", jsontree.NewString("binary"))
 	}
-	if example := s.Get("example"); example != nil && !s.Has("examples") {
+	if example := s.Get("example"); example != nil && !hasExamples(s) {
 		s.Set("example", nil).Set("examples", jsontree.NewArray(example))
 	}
 	for _, m := range slices.Clone(s.Members()) {
@@ -38,6 +38,11 @@ func Modernize(s *jsontree.Value) (modern *jsontree.Value, mistakes []string) {
 	liftRequired(s)
 	fitChoicesToType(s)
 	return s, mistakes
+}
+
+func hasExamples(s *jsontree.Value) bool {
+	usable, _ := respell(dataList, s.Get("examples"))
+	return usable != nil
 }
 
 // isUnset reports a null that a careless serializer wrote for a missing keyword.

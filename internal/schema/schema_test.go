@@ -74,6 +74,7 @@ func TestNormalize(t *testing.T) {
 		`{dependencies: {a: [b], c: {required: [d, d]}}}`:                         `{dependentRequired: {a: [b]}, dependentSchemas: {c: {required: [d]}}}`,
 		`{type: string, enum: [a], nullable: true, example: a}`:                   `{type: [string, "null"], enum: [a, null], examples: [a]}`,
 		`{title: t, const: 1, x-nullable: true}`:                                  `{title: t, anyOf: [{const: 1}, {type: "null"}]}`,
+		`{example: a, examples: {first: {value: b}}}`:                             `{examples: [a]}`,
 		`{"type":null,"description":[],"examples":"a","properties":[],"enum":[]}`: `{properties: {}}`,
 		`{type: null, maxItems: 1e30}`:                                            `{type: "null"}`,
 
