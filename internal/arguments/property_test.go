@@ -12,6 +12,7 @@ import (
 
 	"toolproxy/internal/arguments"
 	"toolproxy/internal/jsontree"
+	_ "toolproxy/internal/testutil/seeded"
 )
 
 // The generators draw on few names and values, so that schemas and values often meet.

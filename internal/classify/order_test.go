@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"toolproxy/internal/jsontree"
+	_ "toolproxy/internal/testutil/seeded"
 	"toolproxy/internal/tool"
 )
 

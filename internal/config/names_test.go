@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	_ "toolproxy/internal/testutil/seeded"
 )
 
 func TestFitName(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"toolproxy/internal/result"
+	_ "toolproxy/internal/testutil/seeded"
 	"toolproxy/internal/tool"
 )
 

@@ -14,6 +14,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"pgregory.net/rapid"
+
+	_ "toolproxy/internal/testutil/seeded"
 )
 
 func kept(id string) ([]byte, string, error) {

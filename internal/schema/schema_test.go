@@ -13,6 +13,7 @@ import (
 
 	"toolproxy/internal/jsontree"
 	"toolproxy/internal/schema/schematest"
+	_ "toolproxy/internal/testutil/seeded"
 )
 
 func read(t rapid.TB, text string) *jsontree.Value {

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	_ "toolproxy/internal/testutil/seeded"
 )
 
 func TestMemoryEvictsTheLeastRecentlyUsed(t *testing.T) {

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	_ "toolproxy/internal/testutil/seeded"
 )
 
 // flowOf reads "a1r" as client a, session 1, tool r. What follows is the user.

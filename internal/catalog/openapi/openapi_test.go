@@ -23,6 +23,7 @@ import (
 	"toolproxy/internal/jsontree"
 	"toolproxy/internal/route"
 	"toolproxy/internal/schema"
+	_ "toolproxy/internal/testutil/seeded"
 	"toolproxy/internal/tool"
 )
 

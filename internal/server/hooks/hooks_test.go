@@ -15,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"toolproxy/internal/buffer"
+	_ "toolproxy/internal/testutil/seeded"
 	"toolproxy/internal/tool"
 )
 

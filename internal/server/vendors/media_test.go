@@ -14,6 +14,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	_ "toolproxy/internal/testutil/seeded"
 	"toolproxy/internal/tool"
 )
 
