@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"toolproxy/internal/testutil/need"
+	"toolproxy/internal/testutil/ports"
 )
 
 // guideReader follows a guide as its reader would: each code block in order, in
@@ -32,7 +33,7 @@ func openGuide(t *testing.T, name string, swaps ...string) *guideReader {
 	if err := os.Symlink(binary, filepath.Join(bin, "toolproxy")); err != nil {
 		t.Fatal(err)
 	}
-	g := &guideReader{t: t, dir: t.TempDir(), port: freePort(t), blocks: codeBlock.FindAllStringSubmatch(readPage(t, "../"+name), -1)}
+	g := &guideReader{t: t, dir: t.TempDir(), port: ports.Reserve(t), blocks: codeBlock.FindAllStringSubmatch(readPage(t, "../"+name), -1)}
 	g.env = []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "no_proxy=*"}
 	g.swaps = append(swaps, "0.0.0.0:8080", "127.0.0.1:"+g.port, "8080", g.port)
 	t.Cleanup(func() {
@@ -42,8 +43,6 @@ func openGuide(t *testing.T, name string, swaps ...string) *guideReader {
 	})
 	return g
 }
-
-func freePort(t *testing.T) string { return strings.TrimPrefix(freeAddress(t), "127.0.0.1:") }
 
 // next returns the next block, which must be in the given language.
 func (g *guideReader) next(language string) string {

@@ -14,6 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"toolproxy/internal/testutil/need"
+	"toolproxy/internal/testutil/ports"
 )
 
 // These tests run every code block of docs/guides. Only ports and remote
@@ -164,8 +165,8 @@ func TestGuideToProduction(t *testing.T) {
 	t.Parallel()
 	need.Program(t, "openssl")
 	need.Program(t, "redis-server")
-	secondPort := freePort(t)
-	g := openGuide(t, "docs/guides/production.md", "https://api.github.com", startGitHubStandIn(t).URL, "6379", freePort(t), "8081", secondPort)
+	secondPort := ports.Reserve(t)
+	g := openGuide(t, "docs/guides/production.md", "https://api.github.com", startGitHubStandIn(t).URL, "6379", ports.Reserve(t), "8081", secondPort)
 
 	config := g.next("yaml")
 	g.save("toolproxy.yaml", config)

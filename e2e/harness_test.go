@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -22,6 +21,7 @@ import (
 	"testing"
 	"time"
 
+	"toolproxy/internal/testutil/ports"
 	"toolproxy/internal/tool"
 )
 
@@ -273,14 +273,7 @@ func (a *mockAPI) Requests() []received {
 }
 
 // freeAddress returns a loopback address on which nothing listens.
-func freeAddress(t testing.TB) string {
-	socket, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer socket.Close()
-	return socket.Addr().String()
-}
+func freeAddress(t testing.TB) string { return "127.0.0.1:" + ports.Reserve(t) }
 
 func writeFile(t testing.TB, path, text string) string {
 	t.Helper()

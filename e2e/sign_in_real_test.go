@@ -16,6 +16,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"toolproxy/internal/testutil/need"
+	"toolproxy/internal/testutil/ports"
 )
 
 func TestSigningInToRealServersInARealBrowser(t *testing.T) {
@@ -25,7 +26,7 @@ func TestSigningInToRealServersInARealBrowser(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			user, address := newPerson(t), freeAddress(t)
 			_, port, _ := net.SplitHostPort(address)
-			_, authPort, _ := net.SplitHostPort(freeAddress(t))
+			authPort := ports.Reserve(t)
 			example := filepath.Join(n.dir, "node_modules/@modelcontextprotocol/sdk/dist/esm/examples/server/simpleStreamableHttp.js")
 			server := exec.Command(n.node, example, "--oauth", "--oauth-strict")
 			if name == "fastmcp" {

@@ -16,6 +16,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"toolproxy/internal/testutil/ports"
 	"toolproxy/internal/testutil/redistest"
 )
 
@@ -96,7 +97,7 @@ func TestAClustersCertificatesMayBeSharedOrEachNodesOwn(t *testing.T) {
 			roots := x509.NewCertPool()
 			var args [][]string
 			for _, own := range hosts {
-				port := redistest.FreePort(t)
+				port := ports.Reserve(t)
 				args = append(args, append(serveTLS(t, roots, own...), "--tls-port", port, "--cluster-announce-port", port))
 			}
 			nodes := redistest.StartCluster(t, args...)

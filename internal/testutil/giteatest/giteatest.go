@@ -4,7 +4,6 @@ package giteatest
 import (
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -14,6 +13,7 @@ import (
 	"time"
 
 	"toolproxy/internal/testutil/need"
+	"toolproxy/internal/testutil/ports"
 )
 
 // User is the administrator that every server has.
@@ -27,8 +27,8 @@ const settings = `RUN_MODE = prod
 I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
 [server]
 HTTP_ADDR = 127.0.0.1
-HTTP_PORT = %[1]d
-ROOT_URL = http://127.0.0.1:%[1]d/
+HTTP_PORT = %[1]s
+ROOT_URL = http://127.0.0.1:%[1]s/
 DISABLE_SSH = true
 OFFLINE_MODE = true
 [database]
@@ -66,8 +66,8 @@ type Server struct {
 func Start(t testing.TB) *Server {
 	t.Helper()
 	need.Program(t, "git")
-	port := freePort(t)
-	s := &Server{t: t, dir: t.TempDir(), URL: fmt.Sprintf("http://127.0.0.1:%d", port)}
+	port := ports.Reserve(t)
+	s := &Server{t: t, dir: t.TempDir(), URL: "http://127.0.0.1:" + port}
 	if err := os.WriteFile(filepath.Join(s.dir, "app.ini"), fmt.Appendf(nil, settings, port), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -172,14 +172,4 @@ func (s *Server) run(args ...string) string {
 		s.t.Fatalf("gitea %s: %v\n%s", args[0], err, output)
 	}
 	return string(output)
-}
-
-func freePort(t testing.TB) int {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
 }

@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -19,6 +18,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"toolproxy/internal/testutil/need"
+	"toolproxy/internal/testutil/ports"
 )
 
 // Server is a redis-server process that ends with its test.
@@ -42,33 +42,18 @@ func Start(t testing.TB, args ...string) *Server {
 // start puts first at the start of the command line, where a config file must be.
 func start(t testing.TB, first, args []string) *Server {
 	t.Helper()
-	s := &Server{t: t, dir: t.TempDir()}
+	port := ports.Reserve(t)
+	s := &Server{t: t, dir: t.TempDir(), Addr: "127.0.0.1:" + port}
+	s.args = slices.Concat(first, []string{"--bind", "127.0.0.1", "--port", port, "--dir", s.dir})
+	placeholders := strings.NewReplacer("{port}", port, "{another port}", ports.Reserve(t))
+	for _, arg := range args {
+		s.args = append(s.args, placeholders.Replace(arg))
+	}
 	t.Cleanup(s.Kill)
-	var output string
-	for range 5 { // another test may take the port first
-		port := FreePort(t)
-		s.Addr = "127.0.0.1:" + port
-		s.args = slices.Concat(first, []string{"--bind", "127.0.0.1", "--port", port, "--dir", s.dir})
-		for _, arg := range args {
-			s.args = append(s.args, strings.NewReplacer("{port}", port, "{another port}", FreePort(t)).Replace(arg))
-		}
-		if output = s.launch(); s.process != nil {
-			return s
-		}
+	if output := s.launch(); s.process == nil {
+		t.Fatalf("the server did not start:\n%s", output)
 	}
-	t.Fatalf("the server did not start:\n%s", output)
-	return nil
-}
-
-// FreePort returns a loopback port that nothing listens on.
-func FreePort(t testing.TB) string {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+	return s
 }
 
 // launch sets s.process if the server comes up, and otherwise returns its output.
