@@ -52,8 +52,7 @@ func TestServeNamesWhatStopsIt(t *testing.T) {
 		"missing.yaml": {"--config", filepath.Join(dir, "missing.yaml")},
 		"bad.yaml:2:":  {"--config", writeFile(t, filepath.Join(dir, "bad.yaml"), "listen: 127.0.0.1:0\nupstream: {}\n")},
 		"--listen":     {"--listen", taken},
-		"HOST:PORT":    {"--listen", "localhost"},
-		taken:          {"--listen", taken[len("127.0.0.1:"):]}, // a bare port is on loopback
+		"HOST:PORT":    {"--listen", "8080"},
 	} {
 		if output, err := command(nil, append([]string{"serve"}, args...)...).CombinedOutput(); err == nil || !strings.Contains(string(output), want) {
 			t.Errorf("%v: %v: %s", args, err, output)

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"toolproxy/internal/catalog"
-	"toolproxy/internal/config"
 	"toolproxy/internal/demo"
 	"toolproxy/internal/service"
 )
@@ -32,7 +31,7 @@ serving, so that you can make calls of your own.`,
 		},
 	}
 	set := command.Flags()
-	set.StringVar(&options.Listen, "listen", "", "the `address` or port to serve on (127.0.0.1:8080 unless set, or a free port if that is taken)")
+	set.StringVar(&options.Listen, "listen", "", "the `address` to serve on (127.0.0.1:8080 unless set, or a free port if that is taken)")
 	set.BoolVar(&once, "once", false, "exit after the tour")
 	set.BoolVar(&options.NoAuth, "no-auth", false, "with no $TOOLPROXY_API_KEY, still listen beyond loopback")
 	return command
@@ -53,7 +52,7 @@ func runDemo(ctx context.Context, out io.Writer, once bool, options service.Opti
 	if options.Listen == "" && !once && isFree(cfg.Listen) {
 		options.Listen = cfg.Listen
 	}
-	options.Listen = config.WithHost(cmp.Or(options.Listen, "0"))
+	options.Listen = cmp.Or(options.Listen, "127.0.0.1:0")
 	running, err := service.Start(ctx, cfg, options)
 	if err != nil {
 		return err

@@ -40,7 +40,7 @@ $TOOLPROXY_API_KEY sets one admin key. Listening beyond loopback needs a key.`,
 	}
 	set := command.Flags()
 	set.StringVarP(&file, "config", "c", "", "the config `file`")
-	set.StringVar(&options.Listen, "listen", "", "the `address` or port to serve on, in place of the config's (127.0.0.1:8080 unless set)")
+	set.StringVar(&options.Listen, "listen", "", "the `address` to serve on, in place of the config's (127.0.0.1:8080 unless set)")
 	set.BoolVar(&stdio, "stdio", false, "serve MCP on standard input and output, and open no port unless --listen is given")
 	set.BoolVar(&options.NoAuth, "no-auth", false, "with no key set, still listen beyond loopback and answer to any Host name")
 	set.DurationVar(&options.Drain, "drain", 500*time.Millisecond, "how long to keep taking calls after SIGTERM, while load balancers notice")
@@ -63,7 +63,7 @@ func serve(ctx context.Context, file string, stdio bool, options service.Options
 	if cfg == nil {
 		return err
 	}
-	if options.Listen = config.WithHost(options.Listen); options.Listen == "" && !stdio {
+	if options.Listen == "" && !stdio {
 		options.Listen = cfg.Listen
 	}
 	cfg.SkipOwnAddress(options.Listen)
