@@ -129,6 +129,7 @@ func FuzzRecord(f *testing.F) {
 		f.Add(data)
 	}
 	f.Add([]byte(`{"version":1,"record":{"id":"c_1","tool":"t","effect":"read","wait":5,"ended":"ok"}}`))
+	f.Add([]byte(`{"v":1,"state":"running","deadline":"0000-01-01T00:00:00Z"}`))
 	f.Add([]byte("c_1"))
 	f.Add(Record{State: running, Description: deduplicated.Description, Left: true}.encode())
 	f.Fuzz(func(t *testing.T, data []byte) {

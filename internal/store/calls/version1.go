@@ -15,7 +15,8 @@ func (r *Records) decodeVersion1(client *tool.Client, data []byte) *Record {
 	var pending envelope[Record]
 	switch {
 	case json.Unmarshal(data, &key, verbatim) == nil && key.Version == 1:
-		if key.Lease.IsZero() { // only a call that was safe to send had one
+		// Only a call that was safe to send had a lease. A damaged deadline gives none, as it could not be written back.
+		if key.Lease.IsZero() && key.Deadline.After(time.Time{}) {
 			key.Lease = key.Deadline.Add(time.Second - lostAfter)
 		}
 		return &key
