@@ -42,7 +42,7 @@ func serveTLS(t *testing.T, roots *x509.CertPool, hosts ...string) []string {
 	roots.AppendCertsFromPEM(certificate)
 	file := filepath.Join(t.TempDir(), "server.pem")
 	os.WriteFile(file, append(certificate, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...), 0o600)
-	return []string{"--tls-port", "{another port}", "--tls-cert-file", file, "--tls-key-file", file, "--tls-auth-clients", "no"}
+	return []string{"--tls-port", ports.Reserve(t), "--tls-cert-file", file, "--tls-key-file", file, "--tls-auth-clients", "no"}
 }
 
 func tlsURL(server *redistest.Server, host string) string {

@@ -4,6 +4,8 @@ import (
 	"net"
 	"strings"
 	"testing"
+
+	"toolproxy/internal/testutil/ports"
 )
 
 // StartCluster runs a cluster of three primaries, and waits until it has formed.
@@ -30,11 +32,11 @@ func StartCluster(t testing.TB, args ...[]string) []*Server {
 // Join starts a cluster node that has no slots, and introduces it to the others.
 func Join(t testing.TB, others []*Server, args ...string) *Server {
 	t.Helper()
-	node := Start(t, append(args, "--cluster-enabled", "yes", "--cluster-port", "{another port}", "--repl-diskless-sync-delay", "0")...)
+	bus := ports.Reserve(t)
+	node := Start(t, append(args, "--cluster-enabled", "yes", "--cluster-port", bus, "--repl-diskless-sync-delay", "0")...)
 	host, port, _ := net.SplitHostPort(node.Addr)
-	bus, _ := node.Do("config", "get", "cluster-port").StringSlice()
 	for _, other := range others {
-		other.Do("cluster", "meet", host, port, bus[1])
+		other.Do("cluster", "meet", host, port, bus)
 	}
 	return node
 }

@@ -32,8 +32,7 @@ type Server struct {
 }
 
 // Start runs a server on a free loopback port. It keeps nothing on disk unless
-// args, which are added to its command line, say so. In them, {port} stands for
-// that port and {another port} for a second free one.
+// args, which are added to its command line, say so.
 func Start(t testing.TB, args ...string) *Server {
 	t.Helper()
 	return start(t, nil, append([]string{"--save", ""}, args...))
@@ -44,11 +43,7 @@ func start(t testing.TB, first, args []string) *Server {
 	t.Helper()
 	port := ports.Reserve(t)
 	s := &Server{t: t, dir: t.TempDir(), Addr: "127.0.0.1:" + port}
-	s.args = slices.Concat(first, []string{"--bind", "127.0.0.1", "--port", port, "--dir", s.dir})
-	placeholders := strings.NewReplacer("{port}", port, "{another port}", ports.Reserve(t))
-	for _, arg := range args {
-		s.args = append(s.args, placeholders.Replace(arg))
-	}
+	s.args = slices.Concat(first, []string{"--bind", "127.0.0.1", "--port", port, "--dir", s.dir}, args)
 	t.Cleanup(s.Kill)
 	if output := s.launch(); s.process == nil {
 		t.Fatalf("the server did not start:\n%s", output)

@@ -14,6 +14,7 @@ import (
 	"toolproxy/internal/catalog"
 	"toolproxy/internal/config"
 	"toolproxy/internal/mcpwire"
+	"toolproxy/internal/testutil/ports"
 	"toolproxy/internal/tool"
 	"toolproxy/internal/upstream"
 )
@@ -99,18 +100,14 @@ func TestBrokenStreamIsResumed(t *testing.T) {
 }
 
 func TestServerThatIsDownJoinsLater(t *testing.T) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	address := listener.Addr().String()
-	listener.Close()
+	address := "127.0.0.1:" + ports.Reserve(t)
 	s := connect(t, upstreamAt("http://"+address+"/mcp?key="+secret))
 	equal(t, "problem", s.Problem(), "the connection was refused")
 	s.failure("echo", arguments{}, tool.Transient, tool.Unsent)
 
-	if listener, err = net.Listen("tcp", address); err != nil {
-		t.Skip("another program took the port")
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		t.Fatal(err)
 	}
 	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: &fake{}}}
 	server.Start()
