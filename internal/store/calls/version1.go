@@ -15,7 +15,7 @@ func (r *Records) decodeVersion1(client *tool.Client, data []byte) *Record {
 	var pending envelope[Record]
 	switch {
 	case json.Unmarshal(data, &key, verbatim) == nil && key.Version == 1:
-		// Only a call that was safe to send had a lease. A damaged deadline gives none, as it could not be written back.
+		// Only a call that was safe to send had a lease. A damaged deadline gives none, as that could not be encoded.
 		if key.Lease.IsZero() && key.Deadline.After(time.Time{}) {
 			key.Lease = key.Deadline.Add(time.Second - lostAfter)
 		}
